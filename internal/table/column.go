@@ -1,0 +1,49 @@
+package table
+
+import "slices"
+
+// Column holds what decides how a column's values are stored and read, spelled the same for every server.
+type Column struct {
+	Name string
+	// Type is the bare type in lower case, as information_schema spells DATA_TYPE, except that MariaDB's
+	// JSON is "json" and "geomcollection" is "geometrycollection".
+	Type string
+	// Length counts characters for CHAR and VARCHAR, bytes for BINARY and VARBINARY, bits for BIT, digits
+	// for DECIMAL, FLOAT(M,D) and DOUBLE(M,D), and dimensions for VECTOR. It is 1 for a signed TINYINT(1)
+	// and 0 for everything else.
+	Length int
+	// Scale counts the digits after the point, in numbers and in seconds.
+	Scale    int
+	Unsigned bool
+	Nullable bool
+	// Charset and Collation are set for text, ENUM, SET and MariaDB's JSON. "utf8" is spelled "utf8mb3".
+	Charset   string
+	Collation string
+	// Labels are the members of an ENUM or SET, in UTF-8.
+	Labels []string
+	// Generated is true for a column that the server computes, stored or virtual.
+	Generated bool
+	// OnUpdateNow is true for ON UPDATE CURRENT_TIMESTAMP.
+	OnUpdateNow bool
+}
+
+// IsInteger reports whether the column is one of the five integer types.
+func (c *Column) IsInteger() bool {
+	return slices.Contains([]string{"tinyint", "smallint", "mediumint", "int", "bigint"}, c.Type)
+}
+
+// IsText reports whether the column is CHAR, VARCHAR or one of the TEXT types.
+func (c *Column) IsText() bool {
+	return slices.Contains([]string{"char", "varchar", "tinytext", "text", "mediumtext", "longtext"}, c.Type)
+}
+
+// IsPointInTime reports whether the column is a DATE, DATETIME or TIMESTAMP.
+func (c *Column) IsPointInTime() bool {
+	return c.Type == "date" || c.Type == "datetime" || c.Type == "timestamp"
+}
+
+// SameStorage reports whether equal bytes mean equal values in both columns.
+func (c *Column) SameStorage(other *Column) bool {
+	return c.Type == other.Type && c.Length == other.Length && c.Scale == other.Scale &&
+		c.Unsigned == other.Unsigned && c.Charset == other.Charset && slices.Equal(c.Labels, other.Labels)
+}

@@ -1,0 +1,90 @@
+package table
+
+import (
+	"slices"
+	"strings"
+)
+
+// PrimaryIndex is the name that the server gives a primary key.
+const PrimaryIndex = "PRIMARY"
+
+// Definition is a table's shape at one moment. It is never changed in place.
+type Definition struct {
+	// Columns are in the server's order, invisible ones included.
+	Columns []Column
+	// Charset and Collation are the defaults that a new text column takes.
+	Charset   string
+	Collation string
+}
+
+// Find gives the place of a column, or -1. Column names ignore case, as they do on the server.
+func (d *Definition) Find(name string) int {
+	return slices.IndexFunc(d.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Column gives the named column, or nil.
+func (d *Definition) Column(name string) *Column {
+	if at := d.Find(name); at >= 0 {
+		return &d.Columns[at]
+	}
+	return nil
+}
+
+// SameLayout reports whether a row stored under one definition reads the same under the other.
+func (d *Definition) SameLayout(other *Definition) bool {
+	return slices.EqualFunc(d.Columns, other.Columns, func(a, b Column) bool {
+		return a.Name == b.Name && a.SameStorage(&b)
+	})
+}
+
+// Index is an ordered (B-tree) index on plain columns.
+type Index struct {
+	Name    string
+	Columns []string
+	Unique  bool
+	// Unordered is true when the index cannot serve ORDER BY on its columns: it holds a prefix or a hash,
+	// mixes directions, or is invisible.
+	Unordered bool
+}
+
+// Table is a table or view as the server describes it now.
+type Table struct {
+	Name Name
+	Definition
+	// ColumnTypes holds each column's full type as the server prints it, such as "int(10) unsigned".
+	ColumnTypes []string
+	// Indexes has the primary key first, then the others by name.
+	Indexes       []Index
+	IsView        bool
+	Engine        string
+	EstimatedRows int64
+}
+
+// Key gives the index that identifies a row: the primary key, else the first unique index whose columns
+// are all NOT NULL, else nil.
+func (t *Table) Key() *Index {
+	for i, index := range t.Indexes {
+		if t.Identifies(index) {
+			return &t.Indexes[i]
+		}
+	}
+	return nil
+}
+
+// Identifies reports whether no two rows can share a value of the index.
+func (t *Table) Identifies(index Index) bool {
+	return index.Unique && !slices.ContainsFunc(index.Columns, func(name string) bool {
+		column := t.Column(name)
+		return column == nil || column.Nullable
+	})
+}
+
+// IndexLedBy gives an ordered index whose first column is the named one, or nil.
+func (t *Table) IndexLedBy(column string) *Index {
+	for i, index := range t.Indexes {
+		if !index.Unordered && strings.EqualFold(index.Columns[0], column) {
+			return &t.Indexes[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+// Package table is the plain model of a MySQL table: its name, columns and keys.
+package table
+
+import "strings"
+
+// Name is a table's database and name.
+type Name struct {
+	Database string
+	Table    string
+}
+
+// String gives the name for messages.
+func (n Name) String() string { return n.Database + "." + n.Table }
+
+// Quoted gives the name for SQL.
+func (n Name) Quoted() string { return Quote(n.Database) + "." + Quote(n.Table) }
+
+// Folded gives the name as a server with lower_case_table_names compares it.
+func (n Name) Folded() Name {
+	return Name{strings.ToLower(n.Database), strings.ToLower(n.Table)}
+}
+
+// Quote makes any identifier safe to place in SQL.
+func Quote(identifier string) string {
+	return "`" + strings.ReplaceAll(identifier, "`", "``") + "`"
+}
