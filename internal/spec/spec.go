@@ -1,0 +1,119 @@
+// Package spec holds what a person asked for, once the config and the catalog have been read together.
+package spec
+
+import (
+	"strings"
+	"time"
+
+	"tap-mysql/internal/table"
+)
+
+// Method is a way to keep a stream up to date.
+type Method string
+
+// The three methods, as the catalog and the state spell them.
+const (
+	FullTable   Method = "FULL_TABLE"
+	Incremental Method = "INCREMENTAL"
+	LogBased    Method = "LOG_BASED"
+)
+
+// ParseMethod reads a method's name in any case.
+func ParseMethod(text string) (method Method, ok bool) {
+	method = Method(strings.ToUpper(strings.TrimSpace(text)))
+	return method, method == FullTable || method == Incremental || method == LogBased
+}
+
+// Policy is the answer to an event that the tap cannot simply pass on.
+type Policy string
+
+// The policies, as the config spells them. Bridge answers a log gap only, and Warn never does.
+const (
+	Bridge Policy = "bridge"
+	Recopy Policy = "recopy"
+	Warn   Policy = "warn"
+	Fail   Policy = "fail"
+)
+
+// Stream is one selected table or view.
+type Stream struct {
+	// Name is the name in messages. It keys the bookmark.
+	Name string
+	// ID is the catalog's tap_stream_id.
+	ID    string
+	Table table.Name
+
+	Method Method
+	// MethodInherited is true when only default_replication_method asked for Method.
+	MethodInherited bool
+	// ReplicationKey is empty when neither the catalog nor the config names one.
+	ReplicationKey string
+	// KeyProperties is the catalog's list of key columns. When it is empty the table's own key serves.
+	KeyProperties []string
+	// Choose says what the selection makes of a column. It is asked about columns that no longer exist too.
+	Choose func(column string) Choice
+	// Excluded names the columns that the selection is known to leave out on purpose.
+	Excluded []string
+	Where    string
+
+	Lookback          time.Duration
+	BridgeMargin      time.Duration
+	InitialCopy       bool
+	OnLogGap          Policy
+	OnSchemaChange    Policy
+	OnTruncate        Policy
+	OnStatementDML    Policy
+	MaxAutoRecopyRows int64
+}
+
+// Choice is what a selection says of a column.
+type Choice int
+
+const (
+	// Selected columns are named by the catalog, or by a pattern without a wildcard in its column part.
+	Selected Choice = iota
+	// Implied columns are let in by a wildcard or by include_new_columns.
+	Implied
+	// Deselected columns are left out on purpose.
+	Deselected
+	// Unlisted columns are missing from the catalog, and are left out with a warning.
+	Unlisted
+)
+
+// Values holds the options that change how a value is written.
+type Values struct {
+	Tinyint1AsBoolean bool
+	DateAsDatetime    bool
+	DecimalAsString   bool
+}
+
+// Run holds the settings that all streams share.
+type Run struct {
+	Values
+	Follow          bool
+	ActivateVersion bool
+	AddLogMetadata  bool
+	// ServerID is 0 for a random one.
+	ServerID    uint32
+	Parallelism int
+	// The next three are 0 for no limit.
+	ChunkRows         int
+	MaxRowsPerSecond  int
+	MaxThreadsRunning int
+	StateInterval     time.Duration
+	MaxRecordBytes    int
+	// NullOversized empties a record's largest column where the run would otherwise fail.
+	NullOversized bool
+	// Batch is nil when copies are sent as records.
+	Batch *Batch
+}
+
+// Batch says where and how a copy's files are written.
+type Batch struct {
+	// Directory is an absolute local path.
+	Directory string
+	Prefix    string
+	Gzip      bool
+	// Rows is the most rows in one file.
+	Rows int
+}
