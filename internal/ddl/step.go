@@ -1,0 +1,106 @@
+// Package ddl reads the SQL statements that a binary log holds and applies them to table definitions.
+// It does no I/O.
+package ddl
+
+import "tap-mysql/internal/table"
+
+// Context is what the log says of the session that ran a statement.
+type Context struct {
+	// Database is the session's default database.
+	Database string
+	// SQLMode holds the bits of sql_mode, as a query event carries them.
+	SQLMode             uint64
+	MariaDB             bool
+	Major, Minor, Patch int
+	// FoldsNames is true when lower_case_table_names is not 0.
+	FoldsNames bool
+	// ClientCharset is the character set of the statement's text. Empty means UTF-8.
+	ClientCharset string
+	// ExplicitTimestamps is the session's explicit_defaults_for_timestamp.
+	ExplicitTimestamps bool
+	// UTF8MB4Collation is the collation that a bare CHARACTER SET utf8mb4 gets. Empty means the server's usual one.
+	UTF8MB4Collation string
+	// DatabaseDefaults gives the character set and collation that a new table inherits, or empty strings if they
+	// are not known. Only Apply calls it, and it may be nil.
+	DatabaseDefaults func(database string) (charset, collation string)
+}
+
+// Kind is what a step does to its table.
+type Kind int
+
+// The kinds of step.
+const (
+	// Create makes Table.
+	Create Kind = iota + 1
+	// CreateLike makes Table with the definition of Other.
+	CreateLike
+	// Alter changes the columns, their defaults or the keys of Table.
+	Alter
+	// Reindex changes indexes, comments, the engine or the partitioning, and leaves columns and rows as they are.
+	Reindex
+	// Rename gives Table the name Other.
+	Rename
+	// Drop removes Table.
+	Drop
+	// DropDatabase removes every table of Table.Database.
+	DropDatabase
+	// Truncate removes rows from Table, or brings rows in, with no row events.
+	Truncate
+	// Write is a change of rows that was logged as text. Table is empty when a stored function made it.
+	Write
+	// CreateTrigger puts the trigger Name on Table.
+	CreateTrigger
+	// Unreadable may have changed Table in any way.
+	Unreadable
+)
+
+func (k Kind) String() string {
+	return [...]string{"None", "Create", "CreateLike", "Alter", "Reindex", "Rename", "Drop", "DropDatabase",
+		"Truncate", "Write", "CreateTrigger", "Unreadable"}[k]
+}
+
+// Step is what one statement does to one table. A statement's steps take effect in order.
+type Step struct {
+	Kind         Kind
+	Table, Other table.Name
+	// Name is the trigger's name, for CreateTrigger.
+	Name string
+	// IfNotExists marks a Create or CreateLike that did nothing if the table was there.
+	IfNotExists bool
+	// AddsUniqueKey and ChangesPrimaryKey are set on Alter and Reindex steps. A new primary key sets both.
+	AddsUniqueKey, ChangesPrimaryKey bool
+}
+
+// Effect is what a change means for the rows that were read before it.
+type Effect int
+
+// The effects of a change.
+const (
+	// AddedEmpty is a new column in which the old rows read NULL.
+	AddedEmpty Effect = iota + 1
+	// AddedFilled is a new column in which the old rows have values.
+	AddedFilled
+	// Dropped is a column that is gone.
+	Dropped
+	// Renamed is a column that was called Change.Was.
+	Renamed
+	// Rewritten is a column whose values, or whose JSON type, may differ.
+	Rewritten
+	// Widened is an integer column with a larger range and the same values.
+	Widened
+)
+
+func (e Effect) String() string {
+	return [...]string{"None", "AddedEmpty", "AddedFilled", "Dropped", "Renamed", "Rewritten", "Widened"}[e]
+}
+
+// Stale reports whether rows that were read before a change with this effect would now read differently.
+func (e Effect) Stale() bool { return e == AddedFilled || e == Renamed || e == Rewritten }
+
+// Change is a difference in one column that a reader of the table can notice.
+type Change struct {
+	Column, Was string
+	Effect      Effect
+	// Detail completes a sentence that begins with the column's name. It holds no value from the statement.
+	Detail string
+}
