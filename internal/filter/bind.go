@@ -1,0 +1,125 @@
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/table"
+)
+
+// Bound is a filter tied to one definition of a table. It is safe for concurrent use.
+type Bound struct {
+	root *node
+	sql  string
+}
+
+// Bind checks the filter against a table. It refuses any comparison that the server would settle by
+// converting a side, because the outcome then depends on the version and on the index that is used.
+func (f *Filter) Bind(definition *table.Definition) (*Bound, error) {
+	columns := make([]*table.Column, len(f.columns))
+	for i, name := range f.columns {
+		if columns[i] = definition.Column(name); columns[i] == nil {
+			return nil, fault.Input("the row filter names the column %s, which the table does not have; "+
+				"correct the name, or put text in single quotes", table.Quote(name))
+		}
+	}
+	root, err := f.root.bind(columns)
+	if err != nil {
+		return nil, fault.Input("the row filter cannot compare %v", err)
+	}
+	return &Bound{root: root, sql: root.text(func(o operand) string { return o.sql })}, nil
+}
+
+// SQL gives the condition in parentheses. It is rebuilt from the tree, and reads the same in any sql_mode.
+func (b *Bound) SQL() string { return b.sql }
+
+func (n *node) bind(columns []*table.Column) (*node, error) {
+	bound := &node{op: n.op, operands: slices.Clone(n.operands)}
+	for _, child := range n.children {
+		boundChild, err := child.bind(columns)
+		if err != nil {
+			return nil, err
+		}
+		bound.children = append(bound.children, boundChild)
+	}
+	if len(n.operands) == 0 {
+		return bound, nil
+	}
+	column := columns[n.operands[0].column]
+	d := domainOf(column)
+	bound.compare = d.compare
+	bound.operands[0].sql = table.Quote(column.Name)
+	for i := 1; i < len(bound.operands); i++ {
+		if err := bound.operands[i].bind(n.op, d, columns); err != nil {
+			return nil, fmt.Errorf("the %s column %s with %.80s: %w",
+				column.Type, table.Quote(column.Name), canonical(n.operands[i]), err)
+		}
+	}
+	return bound, nil
+}
+
+func (o *operand) bind(op operator, d domain, columns []*table.Column) (err error) {
+	switch {
+	case o.kind == nullOperand && op != opSame:
+		if op != opIn {
+			return errors.New("that is never true; use IS NULL or IS NOT NULL")
+		}
+		fallthrough
+	case o.kind == nullOperand:
+		o.sql = "NULL"
+	case d.compare == nil:
+		return errors.New("this type allows only IS NULL and IS NOT NULL; filter on another column")
+	case op.needsOrder() && d.unordered:
+		return errors.New("this type has no dependable order; use =, <> or IN")
+	case o.kind == columnOperand:
+		other := columns[o.column]
+		if op == opIn || d.family == "" || d.family != domainOf(other).family {
+			return errors.New("two columns compare only outside IN, and only if they have the same kind of type and collation; use a literal")
+		}
+		o.sql = table.Quote(other.Name)
+	default:
+		var token string
+		token, o.sql, err = d.literal(*o)
+		o.token = append([]byte{}, token...)
+	}
+	return err
+}
+
+// domain is how the values of one type compare.
+type domain struct {
+	// family is equal for columns that compare with each other exactly, and empty if there are none.
+	family    string
+	unordered bool
+	// literal gives a literal in the form that compare takes on its right, and as SQL.
+	literal func(operand) (token, sql string, err error)
+	compare func(a, b []byte) order
+}
+
+func domainOf(column *table.Column) domain {
+	switch {
+	case column.IsInteger():
+		return exactNumbers(column)
+	case column.IsText():
+		return texts(column)
+	case column.IsPointInTime():
+		return pointsInTime(column)
+	}
+	switch column.Type {
+	case "decimal", "year", "bit":
+		return exactNumbers(column)
+	case "float", "double":
+		return floats(column)
+	case "time":
+		return durations(column)
+	case "enum":
+		return labels(column)
+	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
+		return byteStrings()
+	case "uuid":
+		return uuids()
+	default:
+		return domain{}
+	}
+}
