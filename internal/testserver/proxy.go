@@ -1,0 +1,156 @@
+package testserver
+
+import (
+	"net"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Proxy forwards a loopback port to a server, and misbehaves on request as a network does.
+type Proxy struct {
+	Port int
+
+	workers sync.WaitGroup
+
+	mu             sync.Mutex
+	changed        *sync.Cond
+	links          map[*link]bool
+	silent         bool
+	latency        time.Duration
+	bytesPerSecond int
+}
+
+type link struct{ client, server net.Conn }
+
+// parcel is data in flight.
+type parcel struct {
+	data []byte
+	due  time.Time
+}
+
+// NewProxy listens until the test ends.
+func NewProxy(t testing.TB, s *Server) *Proxy {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{Port: listener.Addr().(*net.TCPAddr).Port, links: map[*link]bool{}}
+	p.changed = sync.NewCond(&p.mu)
+	var accepting sync.WaitGroup
+	accepting.Go(func() { p.accept(listener, address(s.Port)) })
+	t.Cleanup(func() {
+		_ = listener.Close()
+		accepting.Wait()
+		p.Cut()
+		p.workers.Wait()
+	})
+	return p
+}
+
+// Cut closes every open connection. New ones are still accepted.
+func (p *Proxy) Cut() {
+	p.update(func() {
+		for l := range p.links {
+			p.drop(l)
+		}
+	})
+}
+
+// Silence holds back all data, on open and new connections, without closing any.
+func (p *Proxy) Silence(silent bool) { p.update(func() { p.silent = silent }) }
+
+// Shape adds latency to each round trip and limits each connection's rate in each direction.
+// Zero turns either off.
+func (p *Proxy) Shape(latency time.Duration, bytesPerSecond int) {
+	p.update(func() { p.latency, p.bytesPerSecond = latency, bytesPerSecond })
+}
+
+func (p *Proxy) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	p.changed.Broadcast()
+}
+
+// drop needs the lock held.
+func (p *Proxy) drop(l *link) {
+	delete(p.links, l)
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
+
+func (p *Proxy) accept(listener net.Listener, target string) {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		server, err := net.Dial("tcp", target)
+		if err != nil {
+			_ = client.Close()
+			continue
+		}
+		l := &link{client, server}
+		p.update(func() { p.links[l] = true })
+		p.forward(l, client, server)
+		p.forward(l, server, client)
+	}
+}
+
+// forward reads ahead of its writes, so that latency delays data without lowering the rate.
+func (p *Proxy) forward(l *link, from, to net.Conn) {
+	inFlight := make(chan parcel, 64)
+	p.workers.Go(func() {
+		defer close(inFlight)
+		p.receive(from, inFlight)
+	})
+	p.workers.Go(func() {
+		p.deliver(l, to, inFlight)
+		p.awaitVoice(l)
+		p.update(func() { p.drop(l) })
+		for range inFlight { // Frees the receiver.
+		}
+	})
+}
+
+func (p *Proxy) receive(from net.Conn, inFlight chan<- parcel) {
+	buffer := make([]byte, 32<<10)
+	var wireFree time.Time
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		p.mu.Lock()
+		latency, bytesPerSecond := p.latency, p.bytesPerSecond
+		p.mu.Unlock()
+		if now := time.Now(); wireFree.Before(now) || bytesPerSecond == 0 {
+			wireFree = now
+		}
+		if bytesPerSecond > 0 {
+			wireFree = wireFree.Add(time.Duration(n) * time.Second / time.Duration(bytesPerSecond))
+		}
+		inFlight <- parcel{data: append([]byte(nil), buffer[:n]...), due: wireFree.Add(latency / 2)}
+	}
+}
+
+func (p *Proxy) deliver(l *link, to net.Conn, inFlight <-chan parcel) {
+	for next := range inFlight {
+		time.Sleep(time.Until(next.due))
+		p.awaitVoice(l)
+		if _, err := to.Write(next.data); err != nil {
+			return
+		}
+	}
+}
+
+// awaitVoice blocks while the proxy is silent and the link is open.
+func (p *Proxy) awaitVoice(l *link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.silent && p.links[l] {
+		p.changed.Wait()
+	}
+}
