@@ -1,0 +1,137 @@
+// Package source connects to a MySQL or MariaDB server, runs SQL on it and describes its tables.
+// Connections for SQL and for the log are made in the same way.
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"tap-mysql/internal/fault"
+)
+
+// connectTimeout limits each step of connecting: the tunnel, the socket and the login.
+const connectTimeout = 20 * time.Second
+
+// Options say how to reach the server and log in.
+type Options struct {
+	Host string
+	Port int
+	// Socket is the path of a Unix socket. It wins over Host and Port.
+	Socket   string
+	User     string
+	Password string
+	Database string
+	TLS      TLSOptions
+	SSH      *SSHOptions
+	// SessionSQLs run on each new connection, before the settings that the tap depends on.
+	SessionSQLs []string
+}
+
+// Dialer makes connections to one server. It is safe for concurrent use.
+type Dialer struct {
+	options          Options
+	network, address string
+	mode             tlsMode
+	tls              *tls.Config
+	tunnel           *tunnel
+	failedSQLs       sync.Map
+}
+
+// NewDialer checks the options and reads the keys and certificates that they name. It does not connect.
+func NewDialer(o Options) (*Dialer, error) {
+	if strings.ContainsRune(o.User+o.Database, 0) {
+		return nil, fault.Input("user or database holds a NUL character: remove it")
+	}
+	host := bareHost(cmp.Or(o.Host, "localhost"))
+	d := &Dialer{options: o, network: "tcp", address: net.JoinHostPort(host, strconv.Itoa(cmp.Or(o.Port, 3306)))}
+	if o.Socket != "" {
+		d.network, d.address = "unix", o.Socket
+	}
+	var err error
+	if d.mode, d.tls, err = o.TLS.load(host); err != nil {
+		return nil, err
+	}
+	if o.SSH != nil {
+		if d.tunnel, err = newTunnel(*o.SSH); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// bareHost takes the brackets off an IPv6 address.
+func bareHost(host string) string { return strings.Trim(strings.TrimSpace(host), "[]") }
+
+// Dial opens a session in UTC, with autocommit, READ COMMITTED and sql_mode ALLOW_INVALID_DATES.
+func (d *Dialer) Dial(ctx context.Context) (*Conn, error) {
+	conn, err := d.connect(ctx)
+	if ctx.Err() != nil && err != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to %s: %w", d.address, err)
+	}
+	return conn, nil
+}
+
+// Close ends the SSH tunnel, if there is one, and with it the connections that run through it.
+func (d *Dialer) Close() {
+	if d.tunnel != nil {
+		d.tunnel.close()
+	}
+}
+
+func (d *Dialer) connect(ctx context.Context) (*Conn, error) {
+	transport, err := d.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := d.login(ctx, transport)
+	if err != nil {
+		_ = transport.Close()
+		return nil, err
+	}
+	conn := &Conn{packets: newPackets(stream), transport: transport}
+	if err := d.startSession(ctx, conn); err != nil {
+		return nil, conn.abandon(d.withRemedy(err))
+	}
+	return conn, nil
+}
+
+func (d *Dialer) open(ctx context.Context) (net.Conn, error) {
+	if d.tunnel != nil {
+		return d.tunnel.dial(ctx, d.network, d.address)
+	}
+	conn, err := dialDirect(ctx, d.network, d.address)
+	switch {
+	case err == nil:
+		return conn, nil
+	case d.network == "unix":
+		return nil, fmt.Errorf("%w: check socket, and that the server is running", err)
+	}
+	return nil, fmt.Errorf("%w: check host and port, and that the server is running and no firewall is in the way", err)
+}
+
+func dialDirect(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := net.Dialer{
+		Timeout:         connectTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 20 * time.Second, Interval: 10 * time.Second, Count: 4},
+	}
+	conn, err := dialer.DialContext(ctx, network, address)
+	if err == nil {
+		return conn, nil
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		err = failed.Err // the caller names the address
+	}
+	// The cause is kept as text: a timeout here would otherwise pass for the end of the caller's context.
+	return nil, transientError{errors.New(strings.TrimPrefix(err.Error(), "connect: "))}
+}
