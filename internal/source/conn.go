@@ -38,6 +38,9 @@ type Conn struct {
 	idle atomic.Bool
 	// rawResults is true while character_set_results is NULL.
 	rawResults bool
+	// These are shared with the Dialer's other connections.
+	warnings *warnings
+	writers  *writerWatch
 }
 
 // Server describes the server at the other end.

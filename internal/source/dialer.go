@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"strconv"
 	"strings"
@@ -42,7 +43,17 @@ type Dialer struct {
 	mode             tlsMode
 	tls              *tls.Config
 	tunnel           *tunnel
-	failedSQLs       sync.Map
+	warnings         warnings
+	writers          writerWatch
+}
+
+// warnings logs each text once, however many connections come upon its cause.
+type warnings struct{ given sync.Map }
+
+func (w *warnings) once(text string) {
+	if _, repeated := w.given.LoadOrStore(text, true); !repeated {
+		slog.Warn(text)
+	}
 }
 
 // NewDialer checks the options and reads the keys and certificates that they name. It does not connect.
@@ -52,6 +63,7 @@ func NewDialer(o Options) (*Dialer, error) {
 	}
 	host := bareHost(cmp.Or(o.Host, "localhost"))
 	d := &Dialer{options: o, network: "tcp", address: net.JoinHostPort(host, strconv.Itoa(cmp.Or(o.Port, 3306)))}
+	d.writers.turn = make(chan struct{}, 1)
 	if o.Socket != "" {
 		d.network, d.address = "unix", o.Socket
 	}
@@ -99,7 +111,7 @@ func (d *Dialer) connect(ctx context.Context) (*Conn, error) {
 		_ = transport.Close()
 		return nil, err
 	}
-	conn := &Conn{packets: newPackets(stream), transport: transport}
+	conn := &Conn{packets: newPackets(stream), transport: transport, warnings: &d.warnings, writers: &d.writers}
 	if err := d.startSession(ctx, conn); err != nil {
 		return nil, conn.abandon(d.withRemedy(err))
 	}

@@ -95,6 +95,9 @@ func endsSession(err error) bool {
 	return false
 }
 
+// isRefusal reports whether the server turned a statement down, and would do so again.
+func isRefusal(err error) bool { return ErrorCode(err) != 0 && !IsTransient(err) }
+
 // isDenied reports whether the user lacks a privilege.
 func isDenied(err error) bool {
 	switch ErrorCode(err) {

@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 )
@@ -59,6 +58,7 @@ func settings(s Server) string {
 		"sql_select_limit = 18446744073709551615",
 		"sql_big_selects = 1",
 		"sql_auto_is_null = 0",
+		"sql_quote_show_create = 1",
 		// A sort looks no further into a value than this, and must see the whole of any key.
 		"max_sort_length = 8192",
 		// A target may stop reading for hours while it loads.
@@ -72,6 +72,10 @@ func settings(s Server) string {
 	}
 	if s.MariaDB && s.AtLeast(10, 3, 4) {
 		list = append(list, "system_versioning_asof = DEFAULT")
+	}
+	if !s.MariaDB && s.AtLeast(8, 0, 3) {
+		// Otherwise row estimates are up to a day old, and reading them writes to the server's cache of them.
+		list = append(list, "information_schema_stats_expiry = 0")
 	}
 	if !s.MariaDB && s.AtLeast(8, 0, 30) {
 		list = append(list, "show_gipk_in_create_table_and_information_schema = ON")
@@ -112,9 +116,7 @@ func (d *Dialer) runSessionSQLs(ctx context.Context, c *Conn) error {
 		if c.Closed() || ErrorCode(err) == 0 {
 			return fmt.Errorf("statement %d of session_sqls: %w", i+1, err)
 		}
-		if _, warned := d.failedSQLs.LoadOrStore(i, true); !warned {
-			slog.Warn(fmt.Sprintf("statement %d of session_sqls failed and is skipped: %v", i+1, err))
-		}
+		d.warnings.once(fmt.Sprintf("statement %d of session_sqls failed and is skipped: %v", i+1, err))
 	}
 	return nil
 }

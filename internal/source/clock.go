@@ -1,0 +1,91 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Clock is the source's time, and how far behind it a write that is not yet visible may be stamped.
+type Clock struct {
+	// Now is in UTC.
+	Now time.Time
+	// Local is the wall time in the server's global zone, labelled UTC.
+	Local time.Time
+	// OldestWriter is the age, rounded up, of the oldest transaction that has written or statement that may
+	// be about to, or a replica's lag if that is more. It is 0 if there is none. The server refreshes its list
+	// of transactions only every 100 ms, so a call that follows another more closely gets the same list, and
+	// the list's age counts as a writer's.
+	OldestWriter time.Duration
+	// WritersKnown is false if the list of transactions could not be had, as without the PROCESS privilege.
+	WritersKnown bool
+	// Writers holds the ids of the transactions that have written.
+	Writers []string
+}
+
+// Clock reads the source's time and its open writes. It must not be called inside a transaction.
+func (c *Conn) Clock(ctx context.Context) (Clock, error) {
+	now, local, err := c.readTime(ctx)
+	if err != nil {
+		return Clock{}, fmt.Errorf("reading the server's time: %w", err)
+	}
+	open, err := c.writers.get(ctx, c, now)
+	if err != nil {
+		return Clock{}, fmt.Errorf("listing open transactions: %w", err)
+	}
+	lag, err := c.replicationLag(ctx)
+	if err != nil {
+		return Clock{}, fmt.Errorf("reading the replication lag: %w", err)
+	}
+	clock := Clock{Now: now, Local: local, OldestWriter: lag, WritersKnown: open.known, Writers: slices.Clone(open.ids)}
+	if !open.since.IsZero() {
+		clock.OldestWriter = max(lag, now.Sub(open.since))
+	}
+	return clock, nil
+}
+
+// ThreadsRunning gives the number of the server's threads that are not idle.
+func (c *Conn) ThreadsRunning(ctx context.Context) (int, error) {
+	row, err := c.queryRow(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_running'")
+	if err != nil {
+		return 0, fmt.Errorf("reading Threads_running: %w", err)
+	}
+	return int(row.Int(1)), nil
+}
+
+func (c *Conn) readTime(ctx context.Context) (now, local time.Time, err error) {
+	row, err := c.queryRow(ctx, "SELECT UTC_TIMESTAMP(6), CONVERT_TZ(UTC_TIMESTAMP(6), '+00:00', @@global.time_zone)")
+	if err != nil {
+		return now, local, err
+	}
+	if now, err = time.Parse(time.DateTime, row.Text(0)); err != nil {
+		return now, local, err
+	}
+	local, err = time.Parse(time.DateTime, row.Text(1))
+	return now, local, err
+}
+
+// replicationLag is 0 on a primary, and where the lag cannot be seen.
+func (c *Conn) replicationLag(ctx context.Context) (time.Duration, error) {
+	sql, column := "SHOW SLAVE STATUS", "Seconds_Behind_Master"
+	switch {
+	case c.server.MariaDB:
+		sql = "SHOW ALL SLAVES STATUS"
+	case c.server.AtLeast(8, 0, 22):
+		sql, column = "SHOW REPLICA STATUS", "Seconds_Behind_Source"
+	}
+	result, err := c.queryResult(ctx, sql)
+	if err != nil && !isRefusal(err) {
+		return 0, err
+	}
+	var lag time.Duration
+	if at := slices.Index(result.names, column); at >= 0 {
+		for _, channel := range result.rows {
+			if seconds := channel.Int(at); seconds > 0 {
+				lag = max(lag, time.Duration(seconds+1)*time.Second)
+			}
+		}
+	}
+	return lag, nil
+}

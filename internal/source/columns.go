@@ -1,0 +1,133 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tap-mysql/internal/table"
+)
+
+// readColumns fills in the tables' columns. It gives the ROW END column of each table that declares one.
+func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (rowEnds map[*table.Table]string, err error) {
+	wanted := "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA"
+	if c.server.MariaDB && c.server.AtLeast(10, 3, 4) {
+		wanted += ", GENERATION_EXPRESSION = 'ROW END'"
+	} else {
+		wanted += ", FALSE"
+	}
+	grouped, err := c.rowsByTable(ctx, within, found, "COLUMNS", wanted)
+	rowEnds = map[*table.Table]string{}
+	for t, rows := range grouped {
+		for _, row := range rows {
+			extra := strings.ToLower(row.Text(6))
+			column := table.Column{
+				Name:        row.Text(1),
+				Nullable:    row.Text(4) == "YES",
+				Generated:   strings.Contains(extra, "virtual") || strings.Contains(extra, "stored") || strings.Contains(extra, "persistent"),
+				OnUpdateNow: strings.Contains(extra, "on update"),
+			}
+			setType(&column, row.Text(2), row.Text(3), row.Text(5))
+			t.Columns, t.ColumnTypes = append(t.Columns, column), append(t.ColumnTypes, row.Text(3))
+			if row.Int(7) == 1 {
+				rowEnds[t] = column.Name
+			}
+		}
+	}
+	return rowEnds, err
+}
+
+// setType reads a bare type such as "decimal" and its full form, such as "decimal(10,2) unsigned".
+func setType(column *table.Column, bare, full, collation string) {
+	column.Type = strings.ToLower(bare)
+	_, arguments, _ := strings.Cut(full, "(")
+	if column.Type == "enum" || column.Type == "set" {
+		column.Labels = parseLabels(arguments)
+		column.Charset, column.Collation = parseCollation(cmp.Or(collation, "binary"))
+		return
+	}
+	if column.IsText() {
+		column.Charset, column.Collation = parseCollation(collation)
+	}
+	arguments, _, _ = strings.Cut(arguments, ")")
+	first, second, _ := strings.Cut(arguments, ",")
+	length, _ := strconv.Atoi(first)
+	scale, _ := strconv.Atoi(second)
+	column.Unsigned = strings.Contains(full, " unsigned")
+
+	switch column.Type {
+	case "char", "varchar", "binary", "varbinary", "bit", "vector", "decimal", "float", "double":
+		column.Length, column.Scale = length, scale
+	case "time", "datetime", "timestamp":
+		column.Scale = length
+	case "tinyint":
+		if length == 1 && !column.Unsigned {
+			column.Length = 1
+		}
+	case "geomcollection":
+		column.Type = "geometrycollection"
+	}
+}
+
+// parseLabels reads a list such as 'a','b'). MySQL 8 writes a binary label that is not UTF-8 as x'ff'.
+func parseLabels(list string) []string {
+	var labels []string
+	for {
+		rest, isHex := strings.CutPrefix(list, "x")
+		if !strings.HasPrefix(rest, "'") {
+			return labels
+		}
+		label, rest := cutQuoted(rest)
+		if raw, err := hex.DecodeString(label); isHex && err == nil {
+			label = string(raw)
+		}
+		labels, list = append(labels, label), strings.TrimPrefix(rest, ",")
+	}
+}
+
+// cutQuoted takes a string or a quoted identifier off the front of text, as the server prints them.
+func cutQuoted(text string) (content, rest string) {
+	var out strings.Builder
+	quote := text[0]
+	for i := 1; i < len(text); i++ {
+		char, hasNext := text[i], i+1 < len(text)
+		switch {
+		case char == quote && hasNext && text[i+1] == quote:
+			i++
+		case char == quote:
+			return out.String(), text[i+1:]
+		case char == '\\' && hasNext && quote != '`':
+			i++
+			char = text[i]
+			if at := strings.IndexByte("0nrZ", char); at >= 0 {
+				char = "\x00\n\r\x1a"[at]
+			}
+		}
+		out.WriteByte(char)
+	}
+	return out.String(), ""
+}
+
+// markJSONColumns finds MariaDB's JSON, which is a LONGTEXT with a check.
+func (c *Conn) markJSONColumns(ctx context.Context, found tableSet) error {
+	if !c.server.MariaDB || !c.server.AtLeast(10, 3, 10) {
+		return nil
+	}
+	var candidates []table.Name
+	for _, t := range found {
+		if !t.IsView && slices.ContainsFunc(t.Columns, func(column table.Column) bool { return column.Type == "longtext" }) {
+			candidates = append(candidates, t.Name)
+		}
+	}
+	return c.eachRow(ctx, tableScope(c.server, candidates), "CHECK_CONSTRAINTS", "CHECK_CLAUSE", func(name table.Name, row Row) {
+		t := found[c.server.key(name)]
+		for i, column := range t.Columns {
+			if column.Type == "longtext" && strings.EqualFold(row.Text(0), "json_valid("+table.Quote(column.Name)+")") {
+				t.Columns[i].Type = "json"
+			}
+		}
+	})
+}

@@ -1,0 +1,177 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/table"
+)
+
+var systemDatabases = []string{"information_schema", "performance_schema", "mysql", "sys"}
+
+// tableSet holds tables by the name under which the server compares them.
+type tableSet map[table.Name]*table.Table
+
+// Discover describes the tables and views of the given databases, sorted by name. With none given, it takes
+// all but the server's own. A view that no longer works is left out with a warning.
+func (c *Conn) Discover(ctx context.Context, databases []string) ([]*table.Table, error) {
+	databases, err := c.findDatabases(ctx, databases)
+	if err != nil {
+		return nil, fmt.Errorf("listing databases: %w", err)
+	}
+	found, unread, err := c.readTables(ctx, databaseScope(c.server, databases))
+	if err != nil {
+		return nil, err
+	}
+	if err := c.readAgain(ctx, found, unread); err != nil {
+		return nil, err
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b *table.Table) int { return compareNames(a.Name, b.Name) }), nil
+}
+
+// Describe gives the named tables and views under the names that were asked for. One that does not exist,
+// or that the user cannot see, is absent.
+func (c *Conn) Describe(ctx context.Context, names []table.Name) (map[table.Name]*table.Table, error) {
+	found, _, err := c.readTables(ctx, tableScope(c.server, names))
+	if err != nil {
+		return nil, err
+	}
+	missing := slices.DeleteFunc(slices.Clone(names), func(name table.Name) bool { return found[c.server.key(name)] != nil })
+	if err := c.readAgain(ctx, found, missing); err != nil {
+		return nil, err
+	}
+	described := make(map[table.Name]*table.Table, len(names))
+	for _, name := range names {
+		if t := found[c.server.key(name)]; t != nil {
+			described[name] = t
+		}
+	}
+	return described, nil
+}
+
+// DatabaseDefaults gives the character set and collation that a new table takes. Both are empty if the
+// database does not exist, or the user cannot see it.
+func (c *Conn) DatabaseDefaults(ctx context.Context, database string) (charset, collation string, err error) {
+	within := databaseScope(c.server, []string{database})
+	rows, err := c.Query(ctx, "SELECT SCHEMA_NAME, DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA"+within.where("SCHEMA_NAME"))
+	if err != nil {
+		return "", "", fmt.Errorf("reading the defaults of database %s: %w", database, err)
+	}
+	for _, row := range rows {
+		if within.has(table.Name{Database: row.Text(0)}) {
+			charset, collation = parseCollation(row.Text(1))
+		}
+	}
+	return charset, collation, nil
+}
+
+// SystemVersioned gives those of the named tables for which MariaDB keeps history. SELECT shows their
+// current rows, but the log also has an insert for each historical row, and an update for a delete.
+func (c *Conn) SystemVersioned(ctx context.Context, names []table.Name) ([]table.Name, error) {
+	if !c.server.MariaDB {
+		return nil, nil
+	}
+	var versioned []table.Name
+	err := c.eachRow(ctx, tableScope(c.server, names), "TABLES", "TABLE_TYPE", func(name table.Name, row Row) {
+		if row.Text(0) == "SYSTEM VERSIONED" {
+			versioned = append(versioned, name)
+		}
+	})
+	slices.SortFunc(versioned, compareNames)
+	return versioned, err
+}
+
+func (c *Conn) findDatabases(ctx context.Context, wanted []string) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")
+	if err != nil {
+		return nil, err
+	}
+	visible := make([]string, len(rows))
+	for i, row := range rows {
+		visible[i] = row.Text(0)
+	}
+	if len(wanted) == 0 {
+		return slices.DeleteFunc(visible, func(name string) bool { return slices.Contains(systemDatabases, name) }), nil
+	}
+	existing := databaseScope(c.server, visible)
+	for _, database := range wanted {
+		if !existing.has(table.Name{Database: database}) {
+			c.warnings.once(fmt.Sprintf("database %q does not exist, or the user has no grant on it: check filter_dbs", database))
+		}
+	}
+	return wanted, nil
+}
+
+// readTables also gives the names that are listed but show no columns.
+func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, unread []table.Name, err error) {
+	found = tableSet{}
+	err = c.eachRow(ctx, within, "TABLES", "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION", func(name table.Name, row Row) {
+		if kind := row.Text(0); kind == "SEQUENCE" || kind == "TEMPORARY" {
+			return
+		}
+		t := &table.Table{Name: name, IsView: strings.HasSuffix(row.Text(0), "VIEW"), Engine: row.Text(1), EstimatedRows: row.Int(2)}
+		t.Charset, t.Collation = parseCollation(row.Text(3))
+		found[c.server.key(name)] = t
+	})
+	if err != nil || len(found) == 0 {
+		return found, nil, err
+	}
+	rowEnds, err := c.readColumns(ctx, within, found)
+	if err != nil {
+		return nil, nil, err
+	}
+	for key, t := range found {
+		if len(t.Columns) == 0 {
+			unread = append(unread, t.Name)
+			delete(found, key)
+		}
+	}
+	if err := c.markJSONColumns(ctx, found); err != nil {
+		return nil, nil, err
+	}
+	if err := c.readIndexes(ctx, within, found, rowEnds); err != nil {
+		return nil, nil, err
+	}
+	return found, unread, c.warnOfPartialGrants(ctx, found)
+}
+
+// readAgain makes sure of tables that information_schema did not show. It takes no lock to list them, so it
+// can miss one that is being swapped by RENAME, whereas a SELECT waits for that to end.
+func (c *Conn) readAgain(ctx context.Context, found tableSet, names []table.Name) error {
+	var present []table.Name
+	for _, name := range names {
+		if !isIdentifier(name.Database) || !isIdentifier(name.Table) {
+			continue
+		}
+		switch err := c.Exec(ctx, "SELECT 1 FROM "+name.Quoted()+" LIMIT 0"); {
+		case err == nil:
+			present = append(present, name)
+		case !isRefusal(err):
+			return fmt.Errorf("looking for %s: %w", name, err)
+		case ErrorCode(err) != mysql.ER_NO_SUCH_TABLE && ErrorCode(err) != mysql.ER_BAD_DB_ERROR && !isDenied(err):
+			c.warnings.once(fmt.Sprintf("%s cannot be read and is left out: %v", name, err))
+		}
+	}
+	again, _, err := c.readTables(ctx, tableScope(c.server, present))
+	maps.Copy(found, again)
+	return err
+}
+
+func compareNames(a, b table.Name) int {
+	return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
+}
+
+// parseCollation spells a collation and its character set the same way for every server.
+func parseCollation(name string) (charset, collation string) {
+	if rest, old := strings.CutPrefix(name, "utf8_"); old {
+		name = "utf8mb3_" + rest
+	}
+	charset, _, _ = strings.Cut(name, "_")
+	return charset, name
+}

@@ -1,0 +1,73 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"tap-mysql/internal/table"
+)
+
+// indexPart is one column of an index.
+type indexPart struct {
+	column, direction, method string
+	unique, prefix, invisible bool
+}
+
+func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, rowEnds map[*table.Table]string) error {
+	invisible := "FALSE"
+	switch {
+	case c.server.MariaDB && c.server.AtLeast(10, 6, 0):
+		invisible = "IGNORED = 'YES'"
+	case !c.server.MariaDB && c.server.AtLeast(8, 0, 0):
+		invisible = "IS_VISIBLE = 'NO'"
+	}
+	grouped, err := c.rowsByTable(ctx, within, found, "STATISTICS",
+		"SEQ_IN_INDEX, INDEX_NAME, COLUMN_NAME, COLLATION, INDEX_TYPE, NON_UNIQUE, SUB_PART, "+invisible)
+	for t, rows := range grouped {
+		parts := map[string][]indexPart{}
+		for _, row := range rows {
+			// MariaDB appends the ROW END column to unique indexes. All current rows have the same value there.
+			if end, versioned := rowEnds[t]; versioned && row.Text(2) == end && row.Int(0) > 1 {
+				continue
+			}
+			parts[row.Text(1)] = append(parts[row.Text(1)], indexPart{
+				column: row.Text(2), direction: row.Text(3), method: row.Text(4),
+				unique: row.Int(5) == 0, prefix: !row.IsNull(6), invisible: row.Int(7) == 1,
+			})
+		}
+		for _, name := range slices.SortedFunc(maps.Keys(parts), primaryFirst) {
+			if index, ok := buildIndex(t, name, parts[name]); ok {
+				t.Indexes = append(t.Indexes, index)
+			}
+		}
+	}
+	return err
+}
+
+func primaryFirst(a, b string) int {
+	switch table.PrimaryIndex {
+	case a:
+		return -1
+	case b:
+		return 1
+	}
+	return cmp.Compare(a, b)
+}
+
+// buildIndex refuses an index that is not on plain, visible columns, or is not for finding equal values.
+func buildIndex(t *table.Table, name string, parts []indexPart) (table.Index, bool) {
+	index := table.Index{Name: name, Unique: parts[0].unique}
+	for _, part := range parts {
+		column := t.Column(part.column)
+		if column == nil || slices.Contains([]string{"FULLTEXT", "SPATIAL", "RTREE", "VECTOR"}, part.method) {
+			return table.Index{}, false
+		}
+		index.Columns = append(index.Columns, column.Name)
+		if part.prefix || part.invisible || part.method == "HASH" || part.direction != parts[0].direction {
+			index.Unordered = true
+		}
+	}
+	return index, true
+}
