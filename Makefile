@@ -1,0 +1,34 @@
+TOOLS := $(or $(TAP_TOOLS_DIR),$(HOME)/.cache/tap-mysql)
+
+.PHONY: build test race lint demo soak bench dist clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/tap-mysql ./cmd/tap-mysql
+
+# Go cannot see that a result depends on a server or on the built binary, so none is cached.
+test:
+	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
+
+# The packages that run goroutines of their own, then a race-built tap under the tests that stress it.
+race:
+	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./streams
+	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel'
+
+lint:
+	scripts/lint
+
+demo: build
+	scripts/install-tools mysql-8.4
+	PATH="$(CURDIR)/bin:$(TOOLS)/mysql-8.4/bin:$$PATH" demo/run
+
+soak:
+	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
+
+bench: build
+	go run ./bench
+
+dist:
+	scripts/dist
+
+clean:
+	rm -rf bin dist
