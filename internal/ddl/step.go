@@ -4,27 +4,6 @@ package ddl
 
 import "tap-mysql/internal/table"
 
-// Context is what the log says of the session that ran a statement.
-type Context struct {
-	// Database is the session's default database.
-	Database string
-	// SQLMode holds the bits of sql_mode, as a query event carries them.
-	SQLMode             uint64
-	MariaDB             bool
-	Major, Minor, Patch int
-	// FoldsNames is true when lower_case_table_names is not 0.
-	FoldsNames bool
-	// ClientCharset is the character set of the statement's text. Empty means UTF-8.
-	ClientCharset string
-	// ExplicitTimestamps is the session's explicit_defaults_for_timestamp.
-	ExplicitTimestamps bool
-	// UTF8MB4Collation is the collation that a bare CHARACTER SET utf8mb4 gets. Empty means the server's usual one.
-	UTF8MB4Collation string
-	// DatabaseDefaults gives the character set and collation that a new table inherits, or empty strings if they
-	// are not known. Only Apply calls it, and it may be nil.
-	DatabaseDefaults func(database string) (charset, collation string)
-}
-
 // Kind is what a step does to its table.
 type Kind int
 
@@ -69,6 +48,9 @@ type Step struct {
 	IfNotExists bool
 	// AddsUniqueKey and ChangesPrimaryKey are set on Alter and Reindex steps. A new primary key sets both.
 	AddsUniqueKey, ChangesPrimaryKey bool
+
+	// edits is what Apply works from.
+	edits *edits
 }
 
 // Effect is what a change means for the rows that were read before it.

@@ -1,0 +1,207 @@
+package ddl
+
+import "tap-mysql/internal/table"
+
+// alteration is an ALTER TABLE being read.
+type alteration struct {
+	edits
+	table table.Name
+	// moves are the steps for rows that left or came with no row events.
+	moves   []Step
+	newName *table.Name
+}
+
+func (s *statement) alter() []Step {
+	a := alteration{edits: edits{context: s.context}}
+	s.accept("ONLINE", "OFFLINE")
+	a.ignoresErrors = s.accept("IGNORE")
+	s.accept("ONLINE")
+	if !s.accept("TABLE") {
+		return nil
+	}
+	s.accept("IF EXISTS")
+	a.table = s.tableName()
+	if s.accept("WAIT") {
+		s.take()
+	}
+	s.accept("NOWAIT")
+	for !s.done() && !a.readFinalClause(&s.cursor) {
+		a.readClause(s.takeTo(","))
+		s.take()
+	}
+	if s.garbled && a.touchesColumns() {
+		a.fail(errCharset)
+	}
+	return a.steps()
+}
+
+func (a *alteration) steps() []Step {
+	// ALTER IGNORE deletes the rows that a key or a rule no longer admits.
+	if a.ignoresErrors && (a.addsUniqueKey || a.addsRule || a.altersValues()) {
+		a.truncates(a.table)
+	}
+	step := Step{
+		Kind: Reindex, Table: a.table,
+		AddsUniqueKey: a.addsUniqueKey, ChangesPrimaryKey: a.addsPrimaryKey || a.dropsPrimaryKey,
+	}
+	switch {
+	case a.err != nil:
+		step.Kind = Unreadable
+	case a.touchesColumns():
+		step.Kind, step.edits = Alter, &a.edits
+	}
+	rest := a.moves
+	if a.newName != nil {
+		rest = append(rest, renameStep(a.table, *a.newName))
+	}
+	if step.Kind == Reindex && len(rest) > 0 && !step.AddsUniqueKey && !step.ChangesPrimaryKey {
+		return rest
+	}
+	return append([]Step{step}, rest...)
+}
+
+// altersValues reports whether rows that differed in a unique key may now be equal in it.
+func (a *alteration) altersValues() bool {
+	for _, edit := range a.columns {
+		if edit.replaces != "" {
+			return true
+		}
+	}
+	return a.conversion != charsetClause{}
+}
+
+func (a *alteration) truncates(name table.Name) {
+	a.moves = append(a.moves, Step{Kind: Truncate, Table: name})
+}
+
+// readFinalClause reads a clause that runs to the end of the statement, commas and all, if one comes next.
+func (a *alteration) readFinalClause(c *cursor) bool {
+	switch {
+	case c.sees("DROP PARTITION", "TRUNCATE PARTITION", "IMPORT PARTITION"):
+		a.truncates(a.table)
+	case c.accept("EXCHANGE PARTITION"):
+		a.truncates(a.table)
+		a.truncates(a.tableAfterKeyword(c))
+	case c.accept("CONVERT PARTITION"):
+		made := a.tableAfterKeyword(c)
+		a.truncates(a.table)
+		a.moves = append(a.moves, Step{Kind: CreateLike, Table: made, Other: a.table})
+		a.truncates(made)
+	case c.sees("CONVERT TABLE"):
+		a.truncates(a.table)
+		a.moves = append(a.moves, Step{Kind: Drop, Table: a.tableAfterKeyword(c)})
+	case c.sees("REORGANIZE PARTITION"):
+		a.addsRule = true
+	case c.sees("ORDER BY"), c.peek(1).is("PARTITION"):
+	default:
+		return false
+	}
+	return true
+}
+
+func (a *alteration) tableAfterKeyword(c *cursor) table.Name {
+	c.skipTo("TABLE")
+	c.take()
+	return a.context.tableName(c.path())
+}
+
+func (a *alteration) readClause(c *cursor) {
+	switch {
+	case c.sees("ADD SYSTEM VERSIONING", "DROP SYSTEM VERSIONING", "WITH SYSTEM VERSIONING"):
+		a.fail(errClause)
+	case c.accept("ADD"):
+		a.readAdd(c)
+	case c.accept("DROP"):
+		a.readDrop(c)
+	case c.accept("CHANGE COLUMN", "CHANGE"):
+		optional := c.accept("IF EXISTS")
+		a.readColumn(c, columnEdit{optional: optional, replaces: c.columnName()})
+	case c.accept("MODIFY COLUMN", "MODIFY"):
+		optional := c.accept("IF EXISTS")
+		lookahead := *c
+		a.readColumn(c, columnEdit{optional: optional, replaces: lookahead.columnName()})
+	case c.accept("RENAME"):
+		a.readRename(c)
+	case c.accept("CONVERT TO CHARACTER SET", "CONVERT TO CHAR SET", "CONVERT TO CHARSET"):
+		a.conversion.charset = optionValue(c)
+		if c.accept("COLLATE") {
+			a.conversion.collation = optionValue(c)
+		}
+	case c.sees("IMPORT TABLESPACE"):
+		a.truncates(a.table)
+	case c.sees("ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION",
+		"WITHOUT VALIDATION", "DISCARD TABLESPACE", "REMOVE PARTITIONING", "UPGRADE PARTITIONING",
+		"SECONDARY_LOAD", "SECONDARY_UNLOAD"):
+		// ALTER sets a default, a visibility or an enforcement. None of these changes a row.
+	case seesTableOption(c):
+		if a.readOptions(c) == "blackhole" {
+			a.truncates(a.table)
+		}
+	default:
+		a.fail(errClause)
+	}
+	a.addsRule = a.addsRule || c.skipTo("PARTITION BY")
+}
+
+// seesTableOption knows the options that may go without "=". Storage engines define others, which need it.
+func seesTableOption(c *cursor) bool {
+	return c.peek(1).is("=") || c.sees("DEFAULT", "CHARACTER SET", "CHAR SET", "CHARSET", "COLLATE", "ENGINE", "COMMENT",
+		"AUTO_INCREMENT", "AUTOEXTEND_SIZE", "AVG_ROW_LENGTH", "CHECKSUM", "COMPRESSION", "CONNECTION", "DATA DIRECTORY",
+		"DELAY_KEY_WRITE", "ENCRYPTION", "ENGINE_ATTRIBUTE", "INDEX DIRECTORY", "INSERT_METHOD", "KEY_BLOCK_SIZE",
+		"MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_CHECKSUM", "PARTITION BY", "PASSWORD", "ROW_FORMAT",
+		"SECONDARY_ENGINE", "SECONDARY_ENGINE_ATTRIBUTE", "STATS_AUTO_RECALC", "STATS_PERSISTENT", "STATS_SAMPLE_PAGES",
+		"STORAGE", "TABLE_CHECKSUM", "TABLESPACE", "TRANSACTIONAL")
+}
+
+func (a *alteration) readAdd(c *cursor) {
+	c.accept("COLUMN")
+	optional := c.accept("IF NOT EXISTS")
+	if !c.sees("(") {
+		a.readElement(c, optional)
+		return
+	}
+	for _, element := range c.group().list() {
+		a.readElement(element, optional)
+	}
+}
+
+func (a *alteration) readDrop(c *cursor) {
+	switch {
+	case c.accept("PRIMARY KEY"):
+		a.dropsPrimaryKey = true
+	case c.accept("INDEX", "KEY", "CONSTRAINT"):
+		c.accept("IF EXISTS")
+		a.dropsPrimaryKey = a.dropsPrimaryKey || isPrimaryIndex(c.identifier())
+	case c.sees("FOREIGN KEY", "CHECK", "PERIOD FOR", "PERIOD IF EXISTS"):
+	default:
+		c.accept("COLUMN")
+		optional := c.accept("IF EXISTS")
+		a.drops = append(a.drops, columnDrop{optional: optional, name: c.columnName()})
+		c.accept("RESTRICT", "CASCADE")
+		a.expectEnd(c)
+	}
+}
+
+func (a *alteration) readRename(c *cursor) {
+	switch {
+	case c.sees("INDEX", "KEY"):
+	case c.accept("COLUMN"):
+		rename := columnRename{optional: c.accept("IF EXISTS"), from: c.columnName()}
+		c.accept("TO")
+		if rename.to = c.columnName(); rename.to == "" {
+			a.fail(errClause)
+		}
+		a.renames = append(a.renames, rename)
+		a.expectEnd(c)
+	default:
+		c.accept("TO", "AS", "=")
+		name := a.context.tableName(c.path())
+		a.newName = &name
+	}
+}
+
+func (a *alteration) expectEnd(c *cursor) {
+	if !c.done() && !c.sees("PARTITION BY", "REMOVE PARTITIONING") {
+		a.fail(errClause)
+	}
+}

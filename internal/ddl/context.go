@@ -1,0 +1,72 @@
+package ddl
+
+import (
+	"math"
+	"strings"
+
+	"tap-mysql/internal/table"
+)
+
+// Context is what the log says of the session that ran a statement.
+type Context struct {
+	// Database is the session's default database.
+	Database string
+	// SQLMode holds the bits of sql_mode, as a query event carries them.
+	SQLMode             uint64
+	MariaDB             bool
+	Major, Minor, Patch int
+	// FoldsNames is true when lower_case_table_names is not 0.
+	FoldsNames bool
+	// ClientCharset is the character set of the statement's text. Empty means UTF-8.
+	ClientCharset string
+	// ExplicitTimestamps is the session's explicit_defaults_for_timestamp.
+	ExplicitTimestamps bool
+	// UTF8MB4Collation is the collation that a bare CHARACTER SET utf8mb4 gets. Empty means the server's usual one.
+	UTF8MB4Collation string
+	// DatabaseDefaults gives the character set and collation that a new table inherits, or empty strings if they
+	// are not known. Only Apply calls it, and it may be nil.
+	DatabaseDefaults func(database string) (charset, collation string)
+	// PrimaryKey gives the columns of a table's primary key before the statement. The server keeps them NOT NULL
+	// even when a MODIFY does not say so. Only Apply calls it. If it is nil, such a column is taken to be nullable.
+	PrimaryKey func(name table.Name) []string
+}
+
+// The bits of sql_mode that bear on DDL. They are the same on every server.
+const (
+	modeRealAsFloat        = 1 << 0
+	modeANSIQuotes         = 1 << 2
+	modeOracle             = 1 << 9
+	modeMaxDB              = 1 << 12
+	modeNoBackslashEscapes = 1 << 20
+	modeStrict             = 1<<21 | 1<<22
+	modePadChar            = 1 << 31
+)
+
+func (c *Context) hasMode(bits uint64) bool { return c.SQLMode&bits != 0 }
+
+// version gives the server's version as a versioned comment writes it. An unknown server counts as the newest.
+func (c *Context) version() int {
+	if c.Major == 0 {
+		return math.MaxInt
+	}
+	return c.Major*10000 + c.Minor*100 + c.Patch
+}
+
+func (c *Context) fold(name string) string {
+	if c.FoldsNames {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// tableName completes the parts of a table's name, and gives the zero Name if they make none.
+func (c *Context) tableName(parts []string) table.Name {
+	switch len(parts) {
+	case 1:
+		return table.Name{Database: c.fold(c.Database), Table: c.fold(parts[0])}
+	case 2:
+		return table.Name{Database: c.fold(parts[0]), Table: c.fold(parts[1])}
+	default:
+		return table.Name{}
+	}
+}

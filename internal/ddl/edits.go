@@ -1,0 +1,184 @@
+package ddl
+
+import (
+	"errors"
+	"strings"
+
+	"tap-mysql/internal/table"
+)
+
+// These errors quote nothing, because a statement can hold secrets.
+var (
+	errClause  = errors.New("the statement has a clause that is not understood")
+	errColumn  = errors.New("the statement has a column definition that is not understood")
+	errCharset = errors.New("the statement's text is not valid in its character set")
+	errQuery   = errors.New("the table takes its columns from a query")
+)
+
+// edits is what a CREATE TABLE or an ALTER TABLE asks for. A CREATE TABLE edits a table that has no columns.
+type edits struct {
+	context *Context
+	// err says why the edits are incomplete.
+	err error
+
+	columns []columnEdit
+	drops   []columnDrop
+	renames []columnRename
+	// required are the columns that a new primary key or period makes NOT NULL.
+	required []string
+	// documents are the columns that a new CHECK makes JSON on MariaDB.
+	documents []string
+	// defaults is the table's new default; conversion is the target of CONVERT TO.
+	defaults, conversion charsetClause
+
+	addsUniqueKey, addsPrimaryKey, dropsPrimaryKey bool
+	// addsRule is true for a CHECK or a partitioning, which old rows may break.
+	addsRule bool
+	// ignoresErrors is true for ALTER IGNORE.
+	ignoresErrors bool
+}
+
+// columnEdit adds a column or defines one anew.
+type columnEdit struct {
+	declaration
+	// replaces is the column's old name, and empty for a new column.
+	replaces string
+	// optional is true for IF EXISTS and IF NOT EXISTS.
+	optional bool
+	first    bool
+	after    string
+}
+
+type columnDrop struct {
+	name     string
+	optional bool
+}
+
+type columnRename struct {
+	from, to string
+	optional bool
+}
+
+func (e *edits) fail(err error) {
+	if e.err == nil {
+		e.err = err
+	}
+}
+
+// touchesColumns reports whether the edits can change a definition.
+func (e *edits) touchesColumns() bool {
+	return len(e.columns)+len(e.drops)+len(e.renames)+len(e.required)+len(e.documents) > 0 ||
+		e.defaults != charsetClause{} || e.conversion != charsetClause{}
+}
+
+// readElement reads one item between the parentheses of CREATE TABLE, or after ADD.
+func (e *edits) readElement(c *cursor, optional bool) {
+	if c.accept("CONSTRAINT") {
+		c.skipTo("PRIMARY", "UNIQUE", "FOREIGN", "CHECK")
+	}
+	switch {
+	case c.accept("PRIMARY KEY"):
+		e.addsPrimaryKey, e.addsUniqueKey = true, true
+		e.readRequired(c)
+	case c.accept("PERIOD FOR", "PERIOD IF NOT EXISTS"):
+		e.readRequired(c)
+	case c.sees("UNIQUE"):
+		e.addsUniqueKey = true
+	case c.accept("CHECK"):
+		e.addsRule = true
+		e.noteDocument(checkedAsJSON(c.group()))
+	case c.sees("INDEX", "KEY", "FULLTEXT", "SPATIAL", "FOREIGN"), e.context.MariaDB && seesVectorIndex(c):
+	default:
+		e.readColumn(c, columnEdit{optional: optional})
+	}
+}
+
+// seesVectorIndex tells MariaDB's VECTOR INDEX from a column that is called vector.
+func seesVectorIndex(c *cursor) bool { return c.sees("VECTOR INDEX", "VECTOR KEY", "VECTOR (") }
+
+func (e *edits) readRequired(c *cursor) {
+	c.skipTo("(")
+	for _, part := range c.group().list() {
+		if name := part.identifier(); !part.sees("WITHOUT OVERLAPS") {
+			e.required = append(e.required, name)
+		}
+	}
+}
+
+// readColumn reads a column's name, definition and place.
+func (e *edits) readColumn(c *cursor, edit columnEdit) {
+	name := c.columnName()
+	// PARTITION BY follows the last clause with no comma.
+	definition := c.takeTo("PARTITION BY", "REMOVE PARTITIONING")
+	e.addsRule = e.addsRule || !c.done()
+	edit.first, edit.after = cutPlace(definition)
+	var err error
+	if edit.declaration, err = declare(name, definition, e.context); err != nil {
+		e.fail(err)
+		return
+	}
+	e.addsPrimaryKey = e.addsPrimaryKey || edit.primary
+	e.addsUniqueKey = e.addsUniqueKey || edit.primary || edit.unique
+	e.addsRule = e.addsRule || edit.checked
+	e.noteDocument(edit.document)
+	e.columns = append(e.columns, edit)
+}
+
+func (e *edits) noteDocument(column string) {
+	if column != "" && e.context.MariaDB {
+		e.documents = append(e.documents, column)
+	}
+}
+
+// checkedAsJSON gives c if a CHECK's condition is json_valid(c), and else "".
+func checkedAsJSON(condition *cursor) string {
+	if !condition.accept("JSON_VALID") {
+		return ""
+	}
+	argument := condition.group()
+	if column := argument.columnName(); argument.done() && condition.done() {
+		return column
+	}
+	return ""
+}
+
+// cutPlace takes FIRST or AFTER off the end of a column's definition.
+func cutPlace(c *cursor) (first bool, after string) {
+	switch n := len(c.ahead); {
+	case n > 2 && c.ahead[n-2].is("AFTER") && c.ahead[n-1].isIdentifier():
+		after, c.ahead = c.ahead[n-1].value(), c.ahead[:n-2]
+	case n > 1 && c.ahead[n-1].is("FIRST"):
+		first, c.ahead = true, c.ahead[:n-1]
+	}
+	return first, after
+}
+
+// readOptions reads table options, of which only the character set and the collation bear on columns.
+// It gives the storage engine, if one is named.
+func (e *edits) readOptions(c *cursor) (engine string) {
+	for !c.done() {
+		switch {
+		case c.accept("CHARACTER SET", "CHAR SET", "CHARSET"):
+			e.defaults.charset = optionValue(c)
+		case c.accept("COLLATE"):
+			e.defaults.collation = optionValue(c)
+		case c.accept("ENGINE"):
+			engine = optionValue(c)
+		case c.sees("SELECT", "( SELECT", "( WITH", "( (", "VALUES ROW", "TABLE"), c.sees("VALUES (") && !e.addsRule:
+			e.fail(errQuery)
+			return engine
+		case c.accept("PARTITION BY"):
+			e.addsRule = true
+		default:
+			c.skip()
+		}
+	}
+	return engine
+}
+
+func optionValue(c *cursor) string {
+	c.accept("=")
+	return strings.ToLower(c.take().value())
+}
+
+func isPrimaryIndex(name string) bool { return strings.EqualFold(name, table.PrimaryIndex) }
