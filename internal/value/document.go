@@ -1,0 +1,86 @@
+package value
+
+import (
+	"cmp"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/table"
+	"tap-mysql/internal/value/jsontext"
+	"tap-mysql/internal/value/mysqljson"
+)
+
+// document is JSON. MySQL logs a binary form and selects text; MariaDB keeps the text that it was given. The
+// token is the JSON, and cannot be compared in SQL.
+type document struct{ text }
+
+func newDocument(s subject) (document, error) {
+	k, err := textIn(s, cmp.Or(s.column.Charset, "utf8mb4"))
+	return document{k}, err
+}
+
+// schema leads with "object", which is what makes targets choose a JSON column.
+func (document) schema() Property {
+	return Property{Type: nullable("object", "array", "string", "number", "boolean")}
+}
+
+func (k document) fromSelect(field table.Field) (Codec, bool) {
+	sent, ok := k.sentAs(field)
+	return document{sent}.textCodec(), ok
+}
+
+func (k document) fromLog(stored table.Stored) (Codec, bool) {
+	if stored.Type == mysql.MYSQL_TYPE_JSON {
+		return k.codec(func(k *document) appender { return k.appendBinary }), true
+	}
+	return k.textCodec(), k.column.Charset != "" && (stored.Type == mysql.MYSQL_TYPE_BLOB || stored.Type == mysql.MYSQL_TYPE_VARCHAR)
+}
+
+func (k document) textCodec() Codec {
+	return k.codec(func(k *document) appender {
+		if k.charset.IsUTF8() {
+			return k.appendText
+		}
+		return k.converting(k.appendText)
+	})
+}
+
+// codec writes tokens as it does JSON, but with nothing counted or refused.
+func (k document) codec(writer func(*document) appender) Codec {
+	quiet := k
+	quiet.Options = Options{Notices: new(Notices)}
+	return Codec{JSON: writer(&k), Token: writer(&quiet)}
+}
+
+func (k *document) appendText(dst, cell []byte) ([]byte, error) {
+	if len(cell) == 0 || string(cell) == "null" {
+		return k.appendNull(dst, "JSON's null")
+	}
+	dst, valid, intact := jsontext.AppendCompact(dst, cell)
+	if !valid { // MariaDB's check is lax, and can be turned off
+		dst, _ = jsontext.AppendString(dst, cell)
+	}
+	if !intact {
+		return dst, k.replacedText()
+	}
+	return dst, nil
+}
+
+func (k *document) appendBinary(dst, cell []byte) ([]byte, error) {
+	// The server reads an empty value, which a NOT NULL column can be left with, as null.
+	if len(cell) == 0 || string(cell) == mysqljson.Null {
+		return k.appendNull(dst, "JSON's null")
+	}
+	dst, valid, intact := mysqljson.Append(dst, cell)
+	switch {
+	case !valid:
+		return dst, k.misfit()
+	case !intact:
+		return dst, k.replacedText()
+	}
+	return dst, nil
+}
+
+func (document) literal(string) (string, bool) { return "", false }
+
+func (document) tokenOf(input) (string, bool) { return "", false }
