@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // Both files hold what the servers answer. The tests check them, and rewrite them when run with -update.
@@ -33,6 +34,8 @@ func applyPatch(name string, entries []entry) {
 				entries[at] = unmapped
 			case "one-way":
 				entries[at].fidelity = OneWay
+			case "U+FFFD":
+				entries[at] = entry{utf8.RuneError, Replaced}
 			default:
 				entries[at] = entry{char: rune(mustParse(strings.TrimPrefix(fields[2], "U+"), 16) + at - first)}
 			}
