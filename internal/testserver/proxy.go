@@ -110,7 +110,8 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 		p.deliver(l, to, inFlight)
 		p.awaitVoice(l)
 		p.update(func() { p.drop(l) })
-		for range inFlight { // Frees the receiver.
+		for open := true; open; { // Frees a receiver that is blocked on a full channel.
+			_, open = <-inFlight
 		}
 	})
 }

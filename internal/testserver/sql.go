@@ -4,6 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 )
@@ -16,6 +20,31 @@ func (s *Server) Exec(t testing.TB, statements string, args ...any) {
 	if _, err := s.DB.ExecContext(context.Background(), statements, args...); err != nil {
 		t.Fatalf("%s: %v\nin: %.2000s", s.Flavor, err, statements)
 	}
+}
+
+// RunScript runs a file through the server's command-line client, which understands DELIMITER.
+func (s *Server) RunScript(t testing.TB, path string) {
+	t.Helper()
+	script, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer script.Close()
+	if err := s.runClient(script); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *Server) runClient(script io.Reader, args ...string) error {
+	program := "mysql"
+	if s.Flavor == MariaDB {
+		program = "mariadb"
+	}
+	login := []string{"--no-defaults", "--default-character-set=utf8mb4", "--socket=" + s.Socket, "--user=" + s.User}
+	client := exec.Command(filepath.Join(s.bin, program), append(login, args...)...)
+	client.Env = append(os.Environ(), "MYSQL_PWD="+s.Password)
+	client.Stdin = script
+	return run(client)
 }
 
 // Value returns the first column of a query's first row as text, and "" for NULL.

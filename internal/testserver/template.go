@@ -72,17 +72,15 @@ func (s *Server) initialise() error {
 }
 
 func (s *Server) loadTimeZones() error {
-	converter, client := "mysql_tzinfo_to_sql", "mysql"
+	converter := "mysql_tzinfo_to_sql"
 	if s.Flavor == MariaDB {
-		converter, client = "mariadb-tzinfo-to-sql", "mariadb"
+		converter = "mariadb-tzinfo-to-sql"
 	}
 	statements, err := exec.Command(s.besideClient(converter), zoneInfo).Output()
 	if err != nil {
 		return fmt.Errorf("converting %s (is tzdata installed?): %w", zoneInfo, err)
 	}
-	load := exec.Command(s.besideClient(client), "--no-defaults", "--socket="+s.Socket, "--user=root", "mysql")
-	load.Stdin = bytes.NewReader(statements)
-	return run(load)
+	return s.runClient(bytes.NewReader(statements), "mysql")
 }
 
 // besideClient finds a program in the real installation. MariaDB's bin directory holds only links,

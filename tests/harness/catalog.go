@@ -57,6 +57,6 @@ func find(t testing.TB, list any, key string, want any) map[string]any {
 			return object
 		}
 	}
-	t.Fatalf("the catalog has no entry with %s %v", key, want)
+	t.Fatalf("no entry with %s %v", key, want)
 	return nil
 }

@@ -186,13 +186,17 @@ func (p *Pipeline) command(args []string) *exec.Cmd {
 	if p.State != nil {
 		files = append(files, "--state", WriteFile(p.t, "state.json", p.State))
 	}
-	binary := p.Binary
-	if binary == "" {
-		binary = Binary(p.t)
-	}
-	cmd := exec.Command(binary, append(files, args...)...)
+	cmd := exec.Command(p.binary(), append(files, args...)...)
 	cmd.Env = append(os.Environ(), p.Env...)
 	return cmd
+}
+
+func (p *Pipeline) binary() string {
+	p.t.Helper()
+	if p.Binary != "" {
+		return p.Binary
+	}
+	return Binary(p.t)
 }
 
 // assertClean holds for every run: no crash, and no password in what it printed.

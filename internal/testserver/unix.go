@@ -5,6 +5,7 @@ package testserver
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"syscall"
 )
 
@@ -20,3 +21,13 @@ func lockFile(path string) (unlock func(), err error) {
 }
 
 func hasEnded(pid int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+
+// dropRoot makes cmd run as nobody if this process is root, and gives that user the directory.
+func dropRoot(cmd *exec.Cmd, dir string) error {
+	const nobody = 65534
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	return os.Chown(dir, nobody, nobody)
+}
