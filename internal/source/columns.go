@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,12 +123,42 @@ func (c *Conn) markJSONColumns(ctx context.Context, found tableSet) error {
 			candidates = append(candidates, t.Name)
 		}
 	}
-	return c.eachRow(ctx, tableScope(c.server, candidates), "CHECK_CONSTRAINTS", "CHECK_CLAUSE", func(name table.Name, row Row) {
-		t := found[c.server.key(name)]
+	checks := map[table.Name]string{}
+	err := c.eachRow(ctx, tableScope(c.server, candidates), "CHECK_CONSTRAINTS", "CHECK_CLAUSE", func(name table.Name, row Row) {
+		checks[c.server.key(name)] += " CHECK (" + row.Text(0) + ")"
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range candidates {
+		t, text := found[c.server.key(name)], checks[c.server.key(name)]
+		// A grant on the table alone does not show its checks in information_schema.
+		if text == "" && slices.ContainsFunc(t.Columns, isStoredLikeJSON) {
+			if text, err = c.showCreateTable(ctx, name); err != nil {
+				return err
+			}
+		}
 		for i, column := range t.Columns {
-			if column.Type == "longtext" && strings.EqualFold(row.Text(0), "json_valid("+table.Quote(column.Name)+")") {
+			if column.Type == "longtext" && strings.Contains(text, " CHECK (json_valid("+table.Quote(column.Name)+"))") {
 				t.Columns[i].Type = "json"
 			}
 		}
-	})
+	}
+	return nil
+}
+
+func isStoredLikeJSON(column table.Column) bool {
+	return column.Type == "longtext" && column.Collation == "utf8mb4_bin"
+}
+
+// showCreateTable gives "" if the table is gone, or the user has grants only on its columns.
+func (c *Conn) showCreateTable(ctx context.Context, name table.Name) (string, error) {
+	row, err := c.queryRow(ctx, "SHOW CREATE TABLE "+name.Quoted())
+	if isRefusal(err) {
+		return "", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("reading the definition of %s: %w", name, err)
+	}
+	return row.Text(1), nil
 }

@@ -232,9 +232,9 @@ func TestSessionSQLsCannotChangeValues(t *testing.T) {
 		o.Database = s.NewDatabase(t)
 		s.Exec(t, "USE "+o.Database+`; CREATE TABLE t (c CHAR(5), at TIMESTAMP NULL); CREATE TABLE other (n INT);
 			INSERT INTO t VALUES ('é', '2024-01-02 03:04:05'); CREATE PROCEDURE twice() BEGIN SELECT 1; SELECT 2; END`)
-		missing := "missing_" + o.Database
+		failure := "failure in " + o.Database
 		o.SessionSQLs = []string{
-			"SET @kept = 7", "SET " + missing + " = 1", "CALL twice()", "SELECT 1",
+			"SET @kept = 7", "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = " + Literal(failure), "CALL twice()", "SELECT 1",
 			"SET time_zone = '+09:00', sql_mode = 'PAD_CHAR_TO_FULL_LENGTH,ANSI', sql_select_limit = 0, max_join_size = 1, timestamp = 1000",
 			"SET autocommit = 0, completion_type = 'CHAIN'", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 			"START TRANSACTION WITH CONSISTENT SNAPSHOT", "LOCK TABLES other READ", "SET NAMES latin1",
@@ -255,7 +255,7 @@ func TestSessionSQLsCannotChangeValues(t *testing.T) {
 				t.Error("the session reads from an old snapshot")
 			}
 		}
-		if n := logged.count(missing); n != 1 {
+		if n := logged.count(failure); n != 1 {
 			t.Errorf("%d warnings of the failed statement, want 1", n)
 		}
 	})

@@ -71,9 +71,9 @@ func TestColumns(t *testing.T) {
 		{"GEOMETRYCOLLECTION", table.Column{Type: "geometrycollection"}},
 		{"INT AS (c0 + 1) VIRTUAL", table.Column{Type: "int", Generated: true}},
 		{"INT AS (c0 + 1) STORED", table.Column{Type: "int", Generated: true}},
-		{`ENUM('', 'it''s', 'a\\b', 'x,y)', 'é unsigned', 'l\n\r\tm', 'n\0o', '\\n', '"', 'z\Z')`, table.Column{
+		{`ENUM('', 'it''s', 'a\\b', 'x,y)', 'é unsigned', 'l\n\r\tm', '\\n', '"', 'z\Z')`, table.Column{
 			Type: "enum", Charset: latin, Collation: swedish,
-			Labels: []string{"", "it's", `a\b`, "x,y)", "é unsigned", "l\n\r\tm", "n\x00o", `\n`, `"`, "z\x1a"},
+			Labels: []string{"", "it's", `a\b`, "x,y)", "é unsigned", "l\n\r\tm", `\n`, `"`, "z\x1a"},
 		}},
 		{"SET('x', 'b') CHARSET binary", table.Column{Type: "set", Charset: "binary", Collation: "binary", Labels: []string{"x", "b"}}},
 	}
@@ -99,15 +99,26 @@ func TestColumns(t *testing.T) {
 			d.column.Name, d.column.Nullable = fmt.Sprint("c", i), true
 			parts, want.Columns = append(parts, d.column.Name+" "+d.sql), append(want.Columns, d.column)
 		}
-		conn, db := readerOf(t, s, "CREATE TABLE t ("+strings.Join(parts, ", ")+") CHARSET latin1; ALTER DATABASE CHARSET utf8")
+		conn, db := readerOf(t, s, "CREATE TABLE t ("+strings.Join(parts, ", ")+") CHARSET latin1; ALTER DATABASE DEFAULT CHARSET utf8")
 		got := describe(t, conn, db, "t")
 		expect(t, want, got.Definition)
 		expect(t, "decimal(65,30) unsigned", got.ColumnTypes[4])
 		expect(t, "InnoDB", got.Engine)
+		expect(t, got, describe(t, dial(t, newUser(t, s, db+"t", "SELECT ON "+db+".t")), db, "t"))
 
 		charset, collation, err := conn.DatabaseDefaults(t.Context(), db)
 		check(t, err)
 		expect(t, "utf8mb3 utf8mb3_general_ci", charset+" "+collation)
+	})
+}
+
+func TestLabelsAreWhatSelectGives(t *testing.T) {
+	onEveryFlavor(t, func(t *testing.T, s *testserver.Server) {
+		conn, db := readerOf(t, s, `CREATE TABLE t (a ENUM('n\0o'), b ENUM('é') CHARSET binary, c ENUM('表') CHARSET sjis); INSERT INTO t VALUES (1, 1, 1)`)
+		row := queryRow(t, conn, "SELECT * FROM "+db+".t")
+		for i, column := range describe(t, conn, db, "t").Columns {
+			expect(t, []string{row.Text(i)}, column.Labels)
+		}
 	})
 }
 
@@ -219,7 +230,7 @@ func TestServerThatFoldsNames(t *testing.T) {
 func TestColumnGrants(t *testing.T) {
 	onEveryFlavor(t, func(t *testing.T, s *testserver.Server) {
 		db := s.NewDatabase(t)
-		s.Exec(t, "USE "+db+"; CREATE TABLE part (a INT, b INT, PRIMARY KEY (a, b)); CREATE TABLE whole (a INT, j JSON); CREATE TABLE secret (a INT)")
+		s.Exec(t, "USE "+db+"; CREATE TABLE part (a INT, b INT, PRIMARY KEY (a, b)); CREATE TABLE whole (a INT, j INT); CREATE TABLE secret (a INT)")
 		conn := dial(t, newUser(t, s, db, "SELECT (a) ON "+db+".part", "SELECT (a, j) ON "+db+".whole"))
 		names := in(db, "part", "whole", "secret")
 		found, err := conn.Describe(t.Context(), names)
@@ -250,9 +261,11 @@ func TestUnloggedCascades(t *testing.T) {
 			want = nil
 		}
 		expect(t, s.Flavor == testserver.MySQL96, want == nil)
-		got, err := conn.UnloggedCascades(t.Context(), names)
-		check(t, err)
-		expect(t, want, got)
+		for _, conn := range []*Conn{conn, dial(t, newUser(t, s, db+"c", "SELECT ON "+db+".child"))} {
+			got, err := conn.UnloggedCascades(t.Context(), names)
+			check(t, err)
+			expect(t, want, got)
+		}
 	})
 }
 

@@ -38,6 +38,10 @@ func (d *Dialer) login(ctx context.Context, transport net.Conn) (net.Conn, error
 	if err != nil {
 		return nil, d.explainLogin(err, watched, config != nil)
 	}
+	if secure, ok := stream.(*tls.Conn); ok && secure.ConnectionState().Version < tls.VersionTLS12 {
+		d.warnings.once(fmt.Sprintf("the server offers only %s, which is obsolete: enable TLS 1.2 there, or upgrade it",
+			tls.VersionName(secure.ConnectionState().Version)))
+	}
 	watched.screening, watched.finished = false, true
 	return stream, nil
 }
@@ -109,9 +113,9 @@ func (d *Dialer) explainLogin(err error, conn *loginConn, secure bool) error {
 	case errors.Is(conn.failure, os.ErrDeadlineExceeded):
 		return fmt.Errorf("%w for %s during the login: check that host and port lead to a MySQL server", ErrSilent, connectTimeout)
 	case secure && tlsComplaint(err) != "":
-		return fmt.Errorf("TLS failed (%s): check ssl_cert and ssl_key, and that the server allows TLS 1.2 or later", tlsComplaint(err))
+		return fmt.Errorf("TLS failed (%s): check ssl_cert and ssl_key, and the server's tls_version and ssl_cipher", tlsComplaint(err))
 	case conn.failure != nil:
-		return fmt.Errorf("%w during the login: check host and port, any ssl_cert, and the server's error log", lost(conn.failure))
+		return fmt.Errorf("during the login, %w: check host and port, any ssl_cert, and the server's error log", lost(conn.failure))
 	}
 	return err
 }
@@ -135,7 +139,7 @@ func (d *Dialer) withRemedy(err error) error {
 	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_USER_LIMIT_REACHED:
 		remedy = "lower parallelism, or raise the server's limit"
 	case codeSecureTransportRequired:
-		remedy = "set ssl_mode to REQUIRED or stronger"
+		remedy = "turn TLS on by setting ssl_mode to REQUIRED or stronger"
 	default:
 		return err
 	}

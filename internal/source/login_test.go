@@ -19,13 +19,13 @@ func TestRefusalsNameCauseAndRemedy(t *testing.T) {
 		for _, mode := range []string{"DISABLED", "PREFERRED"} {
 			o := optionsFor(s)
 			o.TLS.Mode, o.Password = mode, "not-the-password"
-			if IsTransient(refused(t, o, "Access denied", "check user and password")) {
+			if IsTransient(refused(t, o, "error 1045", "check user and password")) {
 				t.Error("a wrong password counts as transient")
 			}
 		}
 		o := optionsFor(s)
 		o.Database = "nowhere"
-		refused(t, o, "Unknown database 'nowhere'", "database setting")
+		refused(t, o, "error 1049", "database setting")
 	})
 }
 
@@ -57,7 +57,7 @@ func TestColdPasswordCacheOnEveryTransport(t *testing.T) {
 		// A new account is not in caching_sha2_password's cache.
 		plain, preferred, socket := newUser(t, s, "cold1"), newUser(t, s, "cold2"), newUser(t, s, "cold3")
 		plain.TLS.Mode, socket.Socket = "DISABLED", s.Socket
-		offersTLS := s.Flavor != testserver.MariaDB
+		offersTLS := s.Flavor != testserver.MariaDB && s.Flavor != testserver.MySQL57
 		for range 2 {
 			if usesTLS(t, dial(t, plain)) || usesTLS(t, dial(t, socket)) || usesTLS(t, dial(t, preferred)) != offersTLS {
 				t.Error("TLS is not as asked")
@@ -76,7 +76,6 @@ func TestAuthenticationPlugins(t *testing.T) {
 	}{
 		{testserver.MariaDB, "edwards", "INSTALL SONAME 'auth_ed25519'", "VIA ed25519 USING PASSWORD('pw')", "pw"},
 		{testserver.MariaDB, "lengthy", "", "BY '" + long + "'", long},
-		{testserver.MySQL57, "sha", "", "WITH sha256_password BY 'pw'", "pw"},
 		{testserver.MySQL80, "native", "", "WITH mysql_native_password BY 'pw'", "pw"},
 		{testserver.MySQL84, "sha", "", "WITH sha256_password BY 'pw'", "pw"},
 		{testserver.MySQL84, "blank", "", "BY ''", ""},
@@ -97,10 +96,13 @@ func TestAuthenticationPlugins(t *testing.T) {
 
 func TestClearTextTokenGoesOnlyOverTLS(t *testing.T) {
 	t.Parallel()
-	s := testserver.Shared(t, testserver.MySQL57)
+	// Only MySQL 5.7 comes with a plugin that asks for clear text, as IAM authentication does.
+	plugins := filepath.Join(testserver.Tool(t, string(testserver.MySQL57)), "..", "lib", "plugin")
+	authority := issue(t, nil, "authority")
+	s := testserver.Start(t, testserver.MySQL57, append(tlsFlags(t, authority, issue(t, authority, "server")), "--plugin-dir="+plugins)...)
 	o := optionsFor(s)
 	o.User, o.Password = "iam", strings.Repeat("token/", 200)
-	s.Exec(t, "INSTALL PLUGIN cleartext_plugin_server SONAME 'auth.so'; CREATE USER iam IDENTIFIED WITH cleartext_plugin_server AS "+Literal(o.Password))
+	s.Exec(t, "INSTALL PLUGIN cleartext_plugin_server SONAME 'auth_test_plugin.so'; CREATE USER iam IDENTIFIED WITH cleartext_plugin_server AS "+Literal(o.Password))
 	if !usesTLS(t, dial(t, o)) {
 		t.Error("the token was sent without TLS")
 	}

@@ -45,7 +45,8 @@ func (o TLSOptions) load(host string) (tlsMode, *tls.Config, error) {
 	}
 	name := cmp.Or(o.ServerName, host)
 	config := &tls.Config{
-		MinVersion:   tls.VersionTLS12,
+		// MySQL's own builds before 5.7.28 know nothing later than TLS 1.1.
+		MinVersion:   tls.VersionTLS10,
 		CipherSuites: cipherSuites(),
 		// Go's own check knows neither VERIFY_CA nor certificates that have only a common name.
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it, in the modes that ask for it.

@@ -46,25 +46,25 @@ func issue(t *testing.T, issuer *identity, commonName string, names ...string) *
 	}
 }
 
+func tlsFlags(t *testing.T, authority, server *identity) []string {
+	dir := t.TempDir()
+	return []string{
+		"--ssl-ca=" + writeFile(t, filepath.Join(dir, "ca"), authority.certPEM),
+		"--ssl-cert=" + writeFile(t, filepath.Join(dir, "cert"), server.certPEM),
+		"--ssl-key=" + writeFile(t, filepath.Join(dir, "key"), server.keyPEM),
+	}
+}
+
 func TestTLSModes(t *testing.T) {
 	t.Parallel()
 	authority, stranger := issue(t, nil, "authority"), issue(t, nil, "stranger")
 	server, client, impostor := issue(t, authority, "server", "db.example"), issue(t, authority, "client"), issue(t, stranger, "impostor")
-	dir := t.TempDir()
-	ca := writeFile(t, filepath.Join(dir, "ca"), authority.certPEM)
-	flags := []string{
-		"--require-secure-transport=ON", "--bind-address=::1", "--ssl-ca=" + ca,
-		"--ssl-cert=" + writeFile(t, filepath.Join(dir, "cert"), server.certPEM),
-		"--ssl-key=" + writeFile(t, filepath.Join(dir, "key"), server.keyPEM),
-	}
-	for flavor, extra := range map[testserver.Flavor][]string{
-		testserver.MySQL57: {"--tls-version=TLSv1.2", "--ssl-cipher=AES256-SHA"},
-		testserver.MySQL84: nil,
-		testserver.MariaDB: nil,
-	} {
+	ca := writeFile(t, filepath.Join(t.TempDir(), "ca"), authority.certPEM)
+	flags := append(tlsFlags(t, authority, server), "--require-secure-transport=ON", "--bind-address=::1")
+	for _, flavor := range []testserver.Flavor{testserver.MySQL57, testserver.MySQL84, testserver.MariaDB} {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
-			s := testserver.Start(t, flavor, append(extra, flags...)...)
+			s := testserver.Start(t, flavor, flags...)
 			s.Host = "::1"
 			certified := newUser(t, s, "certified")
 			s.Exec(t, "ALTER USER certified REQUIRE X509")
