@@ -6,13 +6,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode/utf8"
 )
 
 // Both files hold what the servers answer. The tests check them, and rewrite them when run with -update.
 var (
 	// patches has lines of a character set, a first and a last slot, and what the server makes of them: a run
-	// of characters from the one given, "none", or "one-way" for codes that it reads but never writes.
+	// of characters from the one given, "none" for '?', "unknown" for U+FFFD, or "one-way" for codes that it
+	// reads but never writes.
 	//go:embed patches.txt
 	patches string
 	// collationList has lines of an id and a collation, whose name starts with its character set.
@@ -34,8 +34,8 @@ func applyPatch(name string, entries []entry) {
 				entries[at] = unmapped
 			case "one-way":
 				entries[at].fidelity = OneWay
-			case "U+FFFD":
-				entries[at] = entry{utf8.RuneError, Replaced}
+			case "unknown":
+				entries[at] = unknown
 			default:
 				entries[at] = entry{char: rune(mustParse(strings.TrimPrefix(fields[2], "U+"), 16) + at - first)}
 			}
@@ -54,7 +54,8 @@ var collations = sync.OnceValue(func() map[int]string {
 })
 
 // Collation gives the names for a collation's id, or empty ones for an id that no supported server has.
-// MySQL and MariaDB agree on the ids that they share.
+// MySQL and MariaDB agree on the ids that they share, and on the names but for five: MySQL's croatian_ci,
+// given here, is MariaDB's croatian_mysql561_ci.
 func Collation(id int) (charset, collation string) {
 	collation = collations()[id]
 	charset, _, _ = strings.Cut(collation, "_")

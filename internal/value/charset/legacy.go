@@ -36,7 +36,8 @@ type entry struct {
 	fidelity Fidelity
 }
 
-var unmapped = entry{'?', Replaced}
+// The server has two ways to read a code that stands for no character.
+var unmapped, unknown = entry{'?', Replaced}, entry{utf8.RuneError, Replaced}
 
 // A code of up to two bytes is its own slot. Longer ones follow: EUC-JP's by their last two bytes, and
 // GB18030's in order. Those of GB18030 beyond U+FFFF need no table, since they run in Unicode's order.
