@@ -7,7 +7,7 @@ build:
 
 # Go cannot see that a result depends on a server or on the built binary, so none is cached.
 test:
-	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
+	go test -count=1 -parallel 4 -timeout 20m $(TESTFLAGS) ./...
 
 # The packages that run goroutines of their own, then a race-built tap under the tests that stress it.
 race:
