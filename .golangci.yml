@@ -106,10 +106,11 @@ linters:
                   tap-mysql/internal/progress, tap-mysql/internal/textfile, tap-mysql/internal/spec,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
         value:
-          files: ["${base-path}/internal/value/*.go", "!$test"]
+          files: ["${base-path}/internal/value/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/singer, tap-mysql/internal/position, tap-mysql/internal/progress,
+          allow: [tap-mysql/internal/value/,
+                  tap-mysql/internal/singer, tap-mysql/internal/position, tap-mysql/internal/progress,
                   tap-mysql/internal/textfile, tap-mysql/internal/spec, tap-mysql/internal/table,
                   tap-mysql/internal/fault]
         singer-position-progress-textfile-spec:
