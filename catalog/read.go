@@ -1,0 +1,163 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+)
+
+// Read gives the streams that a catalog selects. It takes the catalogs of this tap, pipelinewise-tap-mysql,
+// singer-io's tap-mysql and MeltanoLabs' tap-mysql, and needs no server.
+func Read(data []byte, rules Rules) ([]spec.Stream, error) {
+	entries, err := parseEntries(data)
+	if err != nil {
+		return nil, fault.Input("catalog: %w", err)
+	}
+	var wishes []wish
+	var unselected []table.Name
+	for i := range entries {
+		e := &entries[i]
+		own := e.ownMetadata()
+		name := e.tableName(own)
+		if cmp.Or(own.Selected, e.Selected, e.Schema.Selected, own.SelectedByDefault) != on {
+			unselected = append(unselected, name)
+			continue
+		}
+		w, err := e.wish(name, own, rules.IncludeNewColumns)
+		if err != nil {
+			return nil, fault.Input("catalog: %s: %w", e.label(i), err)
+		}
+		wishes = append(wishes, w)
+	}
+	if len(wishes) == 0 {
+		slog.Warn(`the catalog selects no stream; set "selected": true in a stream's metadata, or use "meltano select"`)
+	}
+	return rules.resolve(wishes, unselected)
+}
+
+// ownMetadata gives the metadata of the stream itself. As in Singer's libraries, the last entry counts.
+func (e *entry) ownMetadata() *metadata {
+	for i := range slices.Backward(e.Metadata) {
+		if len(e.Metadata[i].Breadcrumb) == 0 {
+			return &e.Metadata[i].Metadata
+		}
+	}
+	return new(metadata)
+}
+
+func (e *entry) tableName(own *metadata) table.Name {
+	name := table.Name{Database: cmp.Or(own.Database, own.SchemaName, own.DatabaseName, e.DatabaseName), Table: e.Table}
+	if name.Table == "" {
+		name.Table = e.Stream
+		if rest, ok := strings.CutPrefix(e.ID, name.Database+"-"); ok {
+			name.Table = rest
+		}
+	}
+	if database, ok := strings.CutSuffix(e.ID, "-"+name.Table); ok && name.Database == "" {
+		name.Database = database
+	}
+	return name
+}
+
+func (e *entry) wish(name table.Name, own *metadata, includeNew bool) (wish, error) {
+	if name.Database == "" || name.Table == "" {
+		return wish{}, errors.New("table_name or the metadata's database-name is missing; make the catalog again with --discover")
+	}
+	w := wish{id: cmp.Or(e.ID, streamID(name)), table: name}
+	w.choose, w.excluded = e.columnChoices(includeNew)
+
+	method := cmp.Or(own.Method, own.ReplicationMethod, e.ReplicationMethod, own.ForcedMethod)
+	w.replicationKey = cmp.Or(own.Key, own.ReplicationKey, e.ReplicationKey)
+	w.key = firstList(own.ViewKeys, own.Keys, own.KeyProperties, own.TableKeys, e.KeyProperties)
+	// In a catalog of the Meltano SDK the entry outranks the metadata, and a key alone asks for INCREMENTAL.
+	if own.SchemaName != "" && own.Database == "" {
+		method = cmp.Or(e.ReplicationMethod, method)
+		w.replicationKey = cmp.Or(e.ReplicationKey, w.replicationKey)
+		w.key = firstList(e.KeyProperties, w.key)
+		if w.replicationKey != "" {
+			w.impliedMethod = spec.Incremental
+		}
+	}
+	if method == "" {
+		return w, nil
+	}
+	var err error
+	w.method, err = ParseMethod(method)
+	return w, err
+}
+
+// ParseMethod reads a replication method in any case. Its error lists the methods.
+func ParseMethod(text string) (spec.Method, error) {
+	method, ok := spec.ParseMethod(text)
+	if !ok {
+		return "", fmt.Errorf("%.40q is not a replication method; use FULL_TABLE, INCREMENTAL or LOG_BASED", text)
+	}
+	return method, nil
+}
+
+func firstList(lists ...columns) []string {
+	for _, list := range lists {
+		if len(list) > 0 {
+			return list
+		}
+	}
+	return nil
+}
+
+func (e *entry) columnChoices(includeNew bool) (choose func(string) spec.Choice, excluded []string) {
+	listed := make(map[string]columnSettings, len(e.Schema.Properties))
+	for name, settings := range e.Schema.Properties {
+		listed[name] = settings
+	}
+	for _, m := range e.Metadata {
+		if len(m.Breadcrumb) == 2 && m.Breadcrumb[0] == "properties" {
+			listed[m.Breadcrumb[1]] = m.Metadata.over(listed[m.Breadcrumb[1]])
+		}
+	}
+	// The server ignores the case of column names.
+	choices := make(map[string]spec.Choice, len(listed))
+	for name, settings := range listed {
+		if settings.isSelected() {
+			choices[strings.ToLower(name)] = spec.Selected
+		} else {
+			excluded = append(excluded, name)
+		}
+	}
+	for _, name := range excluded {
+		choices[strings.ToLower(name)] = spec.Deselected
+	}
+	slices.Sort(excluded)
+
+	otherwise := spec.Unlisted
+	// A catalog written by hand may list no column to send, and then means all that it does not exclude.
+	if includeNew || len(e.Schema.Properties) == 0 && len(listed) == len(excluded) {
+		otherwise = spec.Implied
+	}
+	return func(column string) spec.Choice {
+		if choice, ok := choices[strings.ToLower(column)]; ok {
+			return choice
+		}
+		return otherwise
+	}, excluded
+}
+
+// over lays a column's metadata over what its schema says. Key columns are sent whatever they say, so the
+// schema's "automatic" adds nothing.
+func (c columnSettings) over(schema columnSettings) columnSettings {
+	if schema.Inclusion == unsupported {
+		c.Inclusion = unsupported
+	}
+	c.Selected = cmp.Or(c.Selected, schema.Selected)
+	return c
+}
+
+func (c columnSettings) isSelected() bool {
+	return c.Inclusion == automatic || c.Inclusion != unsupported && cmp.Or(c.Selected, c.SelectedByDefault) != off
+}

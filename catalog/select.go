@@ -1,0 +1,185 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+	"tap-mysql/internal/textfile"
+)
+
+// candidate is a table or view with the patterns that apply to it.
+type candidate struct {
+	table    table.Name
+	isView   bool
+	names    aliases
+	patterns patterns
+}
+
+// Select gives the streams that the select setting chooses among the tables of the databases. It lists the
+// tables' names, and reads columns only to check the patterns that spell one out.
+func Select(ctx context.Context, conn *source.Conn, databases, selection []string, rules Rules) ([]spec.Stream, error) {
+	candidates, err := listTables(ctx, conn, databases)
+	if err != nil {
+		return nil, err
+	}
+	var all patterns
+	for _, text := range selection {
+		all = append(all, parsePattern(text))
+	}
+	names := make([]table.Name, len(candidates))
+	for i, c := range candidates {
+		names[i] = c.table
+	}
+	warnOfEmptyDatabases(ctx, conn, databases, names)
+
+	var wishes []wish
+	var unselected []table.Name
+	isHelper := helperTest(names)
+	for _, c := range candidates {
+		c.names = rules.aliasesOf(c.table)
+		c.gather(all, isHelper(c.table))
+		if c.patterns.selectStream() {
+			wishes = append(wishes, wish{id: c.names.id, table: c.table, choose: c.patterns.choose, excluded: c.patterns.excluded()})
+		} else {
+			unselected = append(unselected, c.table)
+		}
+	}
+	if err := checkStreamNames(all, candidates); err != nil {
+		return nil, err
+	}
+	if err := checkColumnNames(ctx, conn, candidates); err != nil {
+		return nil, err
+	}
+	if len(wishes) == 0 && all.include() {
+		return nil, fault.Input("config: select matches no table; streams are named <database>-<table>, and --discover lists them")
+	}
+	return rules.resolve(wishes, unselected)
+}
+
+// gather finds the candidate's patterns. The working table of a schema change must be asked for by name.
+func (c *candidate) gather(all patterns, isHelper bool) {
+	if !all.include() && !c.isView && !isHelper {
+		c.patterns = patterns{parsePattern("*")}
+	}
+	for _, p := range all {
+		if c.names.match(p.stream) && (p.excludes || !isHelper || isLiteral(p.stream)) {
+			c.patterns = append(c.patterns, p)
+		}
+	}
+}
+
+func listTables(ctx context.Context, conn *source.Conn, databases []string) ([]*candidate, error) {
+	condition := "NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"
+	if len(databases) > 0 {
+		literals := make([]string, len(databases))
+		for i, database := range databases {
+			literals[i] = source.Literal(database)
+		}
+		condition = "IN (" + strings.Join(literals, ", ") + ")"
+	}
+	rows, err := conn.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES "+
+		"WHERE TABLE_TYPE NOT IN ('SEQUENCE', 'TEMPORARY') AND TABLE_SCHEMA "+condition)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the tables: %w", err)
+	}
+	var candidates []*candidate
+	for _, row := range rows {
+		name := table.Name{Database: row.Text(0), Table: row.Text(1)}
+		// Some servers ignore case in that condition even though their databases' names do not.
+		if len(databases) == 0 || conn.Server().FoldsNames || slices.Contains(databases, name.Database) {
+			candidates = append(candidates, &candidate{table: name, isView: strings.HasSuffix(row.Text(2), "VIEW")})
+		}
+	}
+	slices.SortFunc(candidates, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(a.table.Database, b.table.Database), cmp.Compare(a.table.Table, b.table.Table))
+	})
+	return candidates, nil
+}
+
+// checkStreamNames refuses a pattern that matches nothing when a near name would change what is sent. Any
+// other may be for a table that is gone, which must not stop the rest.
+func checkStreamNames(all patterns, candidates []*candidate) error {
+	for _, p := range all {
+		if slices.ContainsFunc(candidates, func(c *candidate) bool { return c.names.match(p.stream) }) {
+			continue
+		}
+		var affected []aliases
+		for _, c := range candidates {
+			if c.patterns.selectStream() == p.excludes {
+				affected = append(affected, c.names)
+			}
+		}
+		// The second try finds "shop.orders" written for "shop-orders".
+		if nearest := cmp.Or(nearestStream(p.stream, affected), nearestStream(p.stream+"-"+p.column, affected)); nearest != "" {
+			return fault.Input("config: %q in select matches no stream; did you mean %q? If its table is gone, remove it", p.text, nearest)
+		}
+		slog.Warn(fmt.Sprintf("config: %q in select matches no stream and has no effect", p.text))
+	}
+	return nil
+}
+
+// checkColumnNames does the same for columns, where a mistyped exclusion would let data out.
+func checkColumnNames(ctx context.Context, conn *source.Conn, candidates []*candidate) error {
+	var names []table.Name
+	var spelled patterns
+	scope := map[pattern][]*candidate{}
+	for _, c := range candidates {
+		for _, p := range c.patterns {
+			if !isLiteral(p.column) || !c.patterns.selectStream() {
+				continue
+			}
+			if scope[p] == nil {
+				spelled = append(spelled, p)
+			}
+			scope[p] = append(scope[p], c)
+			if len(names) == 0 || names[len(names)-1] != c.table {
+				names = append(names, c.table)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	tables, err := conn.Describe(ctx, names)
+	if err != nil {
+		return fmt.Errorf("cannot read the columns that select names: %w", err)
+	}
+	for _, p := range spelled {
+		if err := checkColumnName(p, scope[p], tables); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkColumnName(p pattern, scope []*candidate, tables map[table.Name]*table.Table) error {
+	var affected []string
+	for _, c := range scope {
+		described := tables[c.table]
+		if described == nil {
+			continue
+		}
+		if described.Find(p.column) >= 0 {
+			return nil
+		}
+		for _, column := range described.Columns {
+			// A column that another pattern names is sent on purpose.
+			if choice := c.patterns.choose(column.Name); p.excludes && choice == spec.Implied || !p.excludes && choice == spec.Deselected {
+				affected = append(affected, column.Name)
+			}
+		}
+	}
+	if nearest := textfile.Nearest(p.column, affected); nearest != "" {
+		return fault.Input("config: %q in select matches no column; did you mean %q? If the column is gone, remove it", p.text, nearest)
+	}
+	slog.Warn(fmt.Sprintf("config: %q in select matches no column and has no effect", p.text))
+	return nil
+}
