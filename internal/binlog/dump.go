@@ -1,0 +1,274 @@
+package binlog
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/google/uuid"
+
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
+)
+
+const (
+	heartbeatPeriod = 500 * time.Millisecond
+	// silenceLimit is how long a dump may carry nothing, not even a heartbeat, before it counts as lost.
+	silenceLimit = 30 * time.Second
+	// withholdLimit is how long the server may keep back events that it has written, as it does while it syncs them.
+	withholdLimit = 5 * time.Minute
+	// sideID is the server id of a side dump. The server ends no other dump for it.
+	sideID = 0
+)
+
+// dump gives the events of the log's files in order, and leaves out those that the server makes up for
+// the connection. The main dump stays open at the end of the log; a side dump ends there and dials again.
+type dump struct {
+	log      *Log
+	serverID uint32
+	conn     *source.Conn
+	// at is the offset after the last event given, and start is where that event began.
+	at    position.Offset
+	start uint64
+	// received is how far the server has come in the file. It trails at while the dump skips to a
+	// place that the protocol's 32 bits cannot name.
+	received  uint64
+	checksums bool
+	// held is a packet that await has read and next has not.
+	held []byte
+	// unheard is how long await has listened in vain since the last packet.
+	unheard time.Duration
+}
+
+func (l *Log) newDump(from position.Offset, serverID uint32) dump {
+	from.Pos = max(from.Pos, firstEvent)
+	return dump{log: l, serverID: serverID, at: from}
+}
+
+func (d *dump) connect(ctx context.Context) error {
+	conn, err := d.log.dial(ctx)
+	if err != nil {
+		return err
+	}
+	d.conn, d.received = conn, d.at.Pos
+	if d.received > math.MaxUint32 {
+		d.received = firstEvent
+	}
+	if err = conn.Exec(ctx, dumpSettings()); err == nil {
+		err = conn.Command(d.request())
+	}
+	if err != nil {
+		d.close()
+	}
+	return err
+}
+
+// dumpSettings gives the variables by which a replica describes itself, under their old and new names. With a
+// UUID of its own, a dump on MySQL ends no other even if they share a server id.
+func dumpSettings() string {
+	const understandsMariaDBGTIDs = 4
+	return fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
+		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d, "+
+		"@slave_uuid = '%[2]s', @replica_uuid = '%[2]s', @mariadb_slave_capability = %[3]d",
+		heartbeatPeriod.Nanoseconds(), uuid.NewString(), understandsMariaDBGTIDs)
+}
+
+func (d *dump) request() []byte {
+	var flags uint16
+	if d.serverID == sideID {
+		flags |= replication.BINLOG_DUMP_NON_BLOCK
+	}
+	if d.log.server.MariaDB {
+		// Events there may lack an offset, so none can be left out if the sizes are to add up.
+		flags |= replication.BINLOG_SEND_ANNOTATE_ROWS_EVENT
+	}
+	request := binary.LittleEndian.AppendUint32([]byte{mysql.COM_BINLOG_DUMP}, uint32(d.received))
+	request = binary.LittleEndian.AppendUint16(request, flags)
+	request = binary.LittleEndian.AppendUint32(request, d.serverID)
+	return append(request, d.at.File...)
+}
+
+func (d *dump) close() {
+	if d.conn != nil {
+		d.conn.Close()
+	}
+	d.conn, d.held = nil, nil
+}
+
+// next gives the next event, valid until the next call. The caller must know that there is one.
+func (d *dump) next(ctx context.Context) (rawEvent, error) {
+	var idleSince time.Time
+	for {
+		packet, err := d.receive(ctx, silenceLimit)
+		if err != nil {
+			return nil, d.failure(ctx, err)
+		}
+		if isIdle(packet) {
+			if err := d.idle(ctx, &idleSince); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		event, err := d.accept(packet[1:])
+		if err != nil {
+			return nil, d.failure(ctx, err)
+		}
+		if event != nil {
+			return event, nil
+		}
+	}
+}
+
+// await reports whether the main dump has an event, or gets one within the limit.
+func (d *dump) await(ctx context.Context, limit time.Duration) (bool, error) {
+	for deadline := time.Now().Add(limit); d.held == nil; {
+		left := max(time.Until(deadline), time.Millisecond)
+		packet, err := d.receive(ctx, min(left, silenceLimit))
+		switch {
+		case errors.Is(err, source.ErrSilent) && d.unheard+left < silenceLimit:
+			d.unheard += left
+			return false, nil
+		case err != nil:
+			return false, d.failure(ctx, err)
+		case !isIdle(packet):
+			d.held = packet
+		case packet == nil:
+			return false, pause(ctx, min(left, pollInterval))
+		}
+	}
+	return true, nil
+}
+
+// receive gives the next packet. When the server ends the dump it gives nil, and the next call dials again.
+func (d *dump) receive(ctx context.Context, silence time.Duration) ([]byte, error) {
+	if packet := d.held; packet != nil {
+		d.held = nil
+		return packet, nil
+	}
+	if d.conn == nil {
+		if err := d.connect(ctx); err != nil {
+			return nil, err
+		}
+	}
+	packet, err := d.conn.ReadPacket(ctx, silence)
+	if err != nil {
+		return nil, err
+	}
+	if d.unheard = 0; packet[0] == mysql.EOF_HEADER {
+		d.close()
+		return nil, nil
+	}
+	return packet, nil
+}
+
+func isIdle(packet []byte) bool {
+	if len(packet) <= headerSize {
+		return packet == nil
+	}
+	kind := rawEvent(packet[1:]).kind()
+	return kind == replication.HEARTBEAT_EVENT || kind == replication.HEARTBEAT_LOG_EVENT_V2
+}
+
+// idle decides whether to go on when the server says that it has nothing to send. The first such word
+// may be old. After that the log either is too short, or holds events that are not ready to be sent.
+func (d *dump) idle(ctx context.Context, since *time.Time) error {
+	if since.IsZero() {
+		*since = time.Now()
+	}
+	waited := time.Since(*since)
+	if waited < heartbeatPeriod/10 {
+		return nil
+	}
+	end, err := d.log.End(ctx)
+	switch {
+	case err != nil:
+		return err
+	case end.Compare(d.at) <= 0:
+		return d.failure(ctx, fmt.Errorf("%w: it ends at %s, earlier than it did; run again", ErrMoved, end))
+	case waited > withholdLimit:
+		return d.failure(ctx, fmt.Errorf("%w: the server has events up to %s and does not send them; run again", ErrMoved, end))
+	}
+	return pause(ctx, min(waited/4, heartbeatPeriod))
+}
+
+// accept checks an event and moves past it. It gives nil for one that the caller is not to see.
+func (d *dump) accept(event rawEvent) (rawEvent, error) {
+	if len(event) < headerSize || uint64(event.size()) != uint64(len(event)) {
+		return nil, errMalformed
+	}
+	size, kind := uint64(len(event)), event.kind()
+	switch {
+	case kind == replication.FORMAT_DESCRIPTION_EVENT:
+		if len(event) < headerSize+formatSize {
+			return nil, errMalformed
+		}
+		// Its own checksum is not checked, since servers alter the event after they have computed it.
+		d.checksums = event[len(event)-checksumSize-1] == byte(replication.BINLOG_CHECKSUM_ALG_CRC32)
+		if d.received != firstEvent {
+			return nil, nil
+		}
+	case kind == replication.ROTATE_EVENT && event.flags()&replication.LOG_EVENT_ARTIFICIAL_F != 0:
+		return nil, d.enterFile(event)
+	case d.checksums:
+		if !hasChecksum(event) {
+			return nil, errors.New("an event fails its checksum: the file or the network has damaged it")
+		}
+		event = event[:len(event)-checksumSize]
+	}
+	start := d.received
+	d.received += size
+	if end := event.end(); end != 0 && end != uint32(d.received) {
+		gap := end - uint32(d.received) // what the server left out
+		if gap > math.MaxInt32 {
+			return nil, fmt.Errorf("%w: it claims to end at byte %d, before it does", errMalformed, end)
+		}
+		d.received += uint64(gap)
+	}
+	if d.received <= d.at.Pos {
+		return nil, nil
+	}
+	d.start, d.at.Pos = start, d.received
+	return event, nil
+}
+
+func hasChecksum(event rawEvent) bool {
+	covered := len(event) - checksumSize
+	return covered >= headerSize && crc32.ChecksumIEEE(event[:covered]) == binary.LittleEndian.Uint32(event[covered:])
+}
+
+// enterFile follows the event that announces each file. A file that ended in a crash has no other sign of its end.
+func (d *dump) enterFile(event rawEvent) error {
+	// This event comes before the one that says whether there are checksums.
+	if hasChecksum(event) {
+		event = event[:len(event)-checksumSize]
+	}
+	f := fields{rest: event.body()}
+	f.take(8)
+	if f.short || string(f.rest) == d.at.File {
+		return f.err()
+	}
+	if d.received < d.at.Pos {
+		return fmt.Errorf("%w: the file ends at byte %d; run again", ErrMoved, d.received)
+	}
+	d.at, d.received = position.Offset{File: string(f.rest), Pos: firstEvent}, firstEvent
+	return nil
+}
+
+// failure says where an error happened, and drops the connection unless the caller merely gave up.
+func (d *dump) failure(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	d.close()
+	d.log.located.Clear()
+	if source.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG {
+		err = fmt.Errorf("%w: %w", ErrMoved, err)
+	}
+	return fmt.Errorf("read the binary log at %s: %w", d.at, err)
+}

@@ -1,0 +1,173 @@
+package binlog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tap-mysql/internal/position"
+)
+
+// byGTID looks for a position whose offset, if it has one, means nothing on this server.
+func (s *search) byGTID(ctx context.Context) (Location, error) {
+	saved := s.saved
+	switch {
+	case saved.GTID.IsEmpty():
+		return unusable(Foreign, "the position %s belongs to server %s and has no GTIDs to find it by on this one, which is %s",
+			saved.Offset, saved.Server, s.log.server.Identity), nil
+	case saved.GTID.IsMariaDB() != s.log.server.MariaDB:
+		return unusable(Foreign, "the saved GTID set is in the form of another server product, and MySQL and MariaDB share no GTIDs"), nil
+	case !s.log.settings.gtids:
+		return unusable(Foreign, "the position can be found on this server only by its GTIDs, and gtid_mode is not ON"), nil
+	case s.log.server.MariaDB:
+		return s.byMariaDBGTID(ctx)
+	case !s.executed.Contains(saved.GTID):
+		return s.notContained(ctx)
+	case !saved.GTID.Contains(s.purged):
+		return unusable(Purged, "the server has purged, or never logged, transactions that follow the position: %s",
+			brief(s.purged.Without(saved.GTID))), nil
+	}
+	c, err := s.cursorBefore(ctx)
+	if err != nil || c == nil {
+		return unusable(Purged, "the server has purged transactions that follow the position"), err
+	}
+	defer c.close()
+	err = c.walkFromHead(ctx, s.files.end(), saved.GTID, func(tx *transaction) bool { return saved.GTID.Has(tx.gtid) })
+	if err != nil {
+		return Location{}, err
+	}
+	return foundByGTID(c.position()), nil
+}
+
+func foundByGTID(p position.Position) Location {
+	return Location{Position: p, Reason: fmt.Sprintf("the saved GTID set leads to %s on this server", p.Offset)}
+}
+
+// cursorBefore opens the newest file that no wanted transaction comes before, or gives nil if there is none.
+func (s *search) cursorBefore(ctx context.Context) (*cursor, error) {
+	at, err := s.log.newestFile(ctx, s.files, func(head *fileHead) bool { return s.saved.GTID.Contains(head.previous) })
+	if err != nil || at < 0 {
+		return nil, err
+	}
+	return s.log.newCursor(position.Offset{File: s.files[at].File}, sideID), nil
+}
+
+// brief gives as much of a set as fits in a message.
+func brief(set position.GTIDSet) string {
+	const limit = 200
+	text := set.String()
+	if len(text) > limit {
+		return text[:limit] + "..."
+	}
+	return text
+}
+
+// notContained judges a server that lacks some of the position's transactions.
+func (s *search) notContained(ctx context.Context) (Location, error) {
+	saved := s.saved.GTID
+	related, lacking := s.executed.Intersects(saved), "it lacks "+brief(saved.Without(s.executed))
+	if s.log.server.MariaDB && saved.IsMariaDB() {
+		var err error
+		if related, err = s.sharesWriter(ctx); err != nil {
+			return Location{}, err
+		}
+		lacking = fmt.Sprintf("it is at %s, and the position at %s", brief(s.executed), brief(saved))
+	}
+	if related {
+		return unusable(Behind, "the server is behind the saved position: %s", lacking), nil
+	}
+	return unusable(Foreign, "the server shares no history with the saved GTID set %s", brief(saved)), nil
+}
+
+// sharesWriter reports whether a MariaDB server has had transactions from a server that the position names.
+func (s *search) sharesWriter(ctx context.Context) (bool, error) {
+	row, err := s.log.queryRow(ctx, "SELECT CONCAT(@@GLOBAL.gtid_binlog_state, ',', @@GLOBAL.gtid_slave_pos)")
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(s.saved.GTID.Heads(), func(head position.GTID) bool {
+		return strings.Contains(","+row.Text(0), fmt.Sprintf(",%d-%d-", head.Domain, head.ServerID))
+	}), nil
+}
+
+// byMariaDBGTID looks for the last transaction of each domain, since a number alone proves no shared history.
+// Where domains are interleaved differently here, the position is that of the earliest, and the rest repeat.
+func (s *search) byMariaDBGTID(ctx context.Context) (Location, error) {
+	c, err := s.cursorBefore(ctx)
+	if err != nil {
+		return Location{}, err
+	}
+	if c == nil {
+		return s.missingOnMariaDB(ctx)
+	}
+	defer c.close()
+	if err := c.walkFromHead(ctx, c.at, position.GTIDSet{}, nil); err != nil {
+		return Location{}, err
+	}
+	awaited, err := s.awaitedHeads(ctx, c.head.previous)
+	if err != nil {
+		return Location{}, err
+	}
+	var resume position.Position
+	err = c.walk(ctx, s.files.end(), func(tx *transaction) bool {
+		head, repeats := awaited[tx.gtid.Domain]
+		// A server that was restored from a dump taken at the position starts its log just after it.
+		follows := repeats && tx.gtid.ServerID == head.ServerID && tx.gtid.Number == head.Number+1 && !hasDomain(c.gtids.Set(), head.Domain)
+		if tx.gtid == head || follows {
+			delete(awaited, head.Domain)
+		}
+		if (!repeats || follows) && resume.IsZero() {
+			resume = c.position()
+		}
+		return len(awaited) > 0 || resume.IsZero()
+	})
+	switch {
+	case err != nil:
+		return Location{}, err
+	case len(awaited) > 0:
+		return s.missingOnMariaDB(ctx)
+	case resume.IsZero():
+		resume = c.position()
+	}
+	return foundByGTID(resume), nil
+}
+
+func hasDomain(set position.GTIDSet, domain uint32) bool {
+	return slices.ContainsFunc(set.Heads(), func(head position.GTID) bool { return head.Domain == domain })
+}
+
+// awaitedHeads gives, by domain, the position's transactions that must turn up in the log after those of the earlier files.
+func (s *search) awaitedHeads(ctx context.Context, previous position.GTIDSet) (map[uint32]position.GTID, error) {
+	applied, err := s.log.querySet(ctx, "gtid_slave_pos")
+	awaited := map[uint32]position.GTID{}
+	for _, head := range s.saved.GTID.Heads() {
+		restoredAt := slices.Contains(applied.Heads(), head) && !hasDomain(s.executed, head.Domain)
+		if !restoredAt && !slices.Contains(previous.Heads(), head) {
+			awaited[head.Domain] = head
+		}
+	}
+	return awaited, err
+}
+
+func (s *search) missingOnMariaDB(ctx context.Context) (Location, error) {
+	related, err := s.sharesWriter(ctx)
+	if err != nil {
+		return Location{}, err
+	}
+	if !related || !s.executed.Contains(s.saved.GTID) {
+		return s.notContained(ctx)
+	}
+	// A replica that was promoted while it lagged has used the missing numbers for writes of its own.
+	row, err := s.log.queryRow(ctx, "SELECT @@GLOBAL.gtid_binlog_state")
+	if err != nil {
+		return Location{}, err
+	}
+	for _, head := range s.saved.GTID.Heads() {
+		_, rest, found := strings.Cut(","+row.Text(0), fmt.Sprintf(",%d-%d-", head.Domain, head.ServerID))
+		if last, _, _ := strings.Cut(rest, ","); found && number(last) < head.Number {
+			return unusable(Behind, "the server is behind the saved position: it never received the transaction %s", head), nil
+		}
+	}
+	return unusable(Purged, "the server has purged, or never logged, the transactions that follow %s", brief(s.saved.GTID)), nil
+}

@@ -1,0 +1,147 @@
+package binlog
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	// maxEventSize is above the 1 GiB to which servers limit an event.
+	maxEventSize = 1<<30 + 1<<20
+	// keptBuffer is the most memory that a buffer keeps once a large event has passed.
+	keptBuffer = 32 << 20
+)
+
+// feed gives a dump's events, with each of MySQL's compressed transactions replaced by the events in it.
+// Those are inflated one at a time.
+type feed struct {
+	dump
+	// payload is the body of the compressed transaction that the dump gave last, else nil.
+	payload []byte
+	// left counts the bytes of its events that are still to be given.
+	left     uint64
+	packed   bytes.Reader
+	unpacked io.Reader
+	zstd     *zstd.Decoder
+	inner    []byte
+}
+
+func (f *feed) next(ctx context.Context) (rawEvent, error) {
+	for f.left == 0 {
+		f.payload = nil
+		event, err := f.dump.next(ctx)
+		if err != nil || event.kind() != replication.TRANSACTION_PAYLOAD_EVENT {
+			return event, err
+		}
+		if err := f.open(event.body()); err != nil {
+			return nil, f.failure(ctx, fmt.Errorf("open a compressed transaction: %w", err))
+		}
+	}
+	event, err := f.inflateEvent()
+	if err != nil {
+		return nil, f.failure(ctx, fmt.Errorf("inflate a compressed transaction: %w", err))
+	}
+	return event, nil
+}
+
+// open starts on a compressed transaction.
+func (f *feed) open(payload []byte) error {
+	var method, packedSize, size uint64
+	header := fields{rest: payload}
+	for kind := header.packed(); kind != replication.OTW_PAYLOAD_HEADER_END_MARK; kind = header.packed() {
+		value := fields{rest: header.take(header.packed())}
+		switch kind {
+		case replication.OTW_PAYLOAD_SIZE_FIELD:
+			packedSize = value.packed()
+		case replication.OTW_PAYLOAD_COMPRESSION_TYPE_FIELD:
+			method = value.packed()
+		case replication.OTW_PAYLOAD_UNCOMPRESSED_SIZE_FIELD:
+			size = value.packed()
+		}
+	}
+	f.packed.Reset(header.take(packedSize))
+	switch {
+	case header.short || (method == replication.ZSTD && size == 0):
+		return errMalformed
+	case method == replication.NONE:
+		f.payload, f.left, f.unpacked = payload, packedSize, &f.packed
+		return nil
+	case method != replication.ZSTD:
+		return fmt.Errorf("compression method %d is unknown: upgrade the tap", method)
+	}
+	if f.zstd == nil {
+		// With no concurrency the decoder starts no goroutine, and so needs no closing.
+		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return err
+		}
+		f.zstd = decoder
+	}
+	f.payload, f.left, f.unpacked = payload, size, f.zstd
+	return f.zstd.Reset(&f.packed)
+}
+
+func (f *feed) inflateEvent() (rawEvent, error) {
+	f.inner = slices.Grow(emptied(f.inner), headerSize)[:headerSize]
+	if _, err := io.ReadFull(f.unpacked, f.inner); err != nil {
+		return nil, err
+	}
+	size := uint64(rawEvent(f.inner).size())
+	if size < headerSize || size > min(f.left, maxEventSize) {
+		return nil, errMalformed
+	}
+	f.left -= size
+	f.inner = slices.Grow(f.inner, int(size)-headerSize)[:size]
+	_, err := io.ReadFull(f.unpacked, f.inner[headerSize:])
+	return f.inner, err
+}
+
+// emptied gives a buffer for reuse, unless it has grown too large to keep.
+func emptied(buffer []byte) []byte {
+	if cap(buffer) > keptBuffer {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// inflater opens the compressed part of MariaDB's query and rows events.
+type inflater struct {
+	packed bytes.Reader
+	zlib   io.ReadCloser
+	buffer []byte
+}
+
+// inflate gives the plain bytes, valid until the next call.
+func (z *inflater) inflate(data []byte) ([]byte, error) {
+	const compressedByZlib, sizeOfSize = 0x80, 0x07
+	f := fields{rest: data}
+	first, size := f.uint(1), uint64(0)
+	for _, b := range f.take(first & sizeOfSize) {
+		size = size<<8 | uint64(b)
+	}
+	if f.short || first&^sizeOfSize != compressedByZlib || size > maxEventSize {
+		return nil, errMalformed
+	}
+	z.packed.Reset(f.rest)
+	var err error
+	if used, ok := z.zlib.(zlib.Resetter); ok {
+		err = used.Reset(&z.packed, nil)
+	} else {
+		z.zlib, err = zlib.NewReader(&z.packed)
+	}
+	if err == nil {
+		z.buffer = slices.Grow(emptied(z.buffer), int(size))[:size]
+		_, err = io.ReadFull(z.zlib, z.buffer)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	return z.buffer, nil
+}

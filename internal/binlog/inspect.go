@@ -1,0 +1,160 @@
+package binlog
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/source"
+)
+
+// Unavailable is the error of a server whose log cannot show its changes to this user.
+type Unavailable struct {
+	Cause, Remedy string
+}
+
+func (u *Unavailable) Error() string { return u.Cause + ": " + u.Remedy }
+
+// settings are read once, when the log is opened.
+type settings struct {
+	account            string
+	gtids              bool
+	orderedCommits     bool
+	explicitTimestamps bool
+	maxFileSize        uint64
+	collations         map[uint64]collation
+	// clock is the source's time, read just before our own clock showed clockRead.
+	clock, clockRead time.Time
+}
+
+type collation struct{ name, charset string }
+
+func (l *Log) variables(ctx context.Context, names ...string) (map[string]string, error) {
+	return l.queryNamed(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('"+strings.Join(names, "','")+"')")
+}
+
+func (l *Log) inspect(ctx context.Context) error {
+	values, err := l.variables(ctx, "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates",
+		"binlog_order_commits", "explicit_defaults_for_timestamp", "max_binlog_size")
+	if err != nil {
+		return fmt.Errorf("read the binary log's settings: %w", err)
+	}
+	if err := l.checkSettings(values); err != nil {
+		return err
+	}
+	if err := l.readSettings(ctx, values); err != nil {
+		return fmt.Errorf("read the binary log's settings: %w", err)
+	}
+	if err := l.checkGrants(ctx); err != nil {
+		return err
+	}
+	return l.inspectReplication(ctx, values["log_slave_updates"] == "ON" || values["log_replica_updates"] == "ON")
+}
+
+func (l *Log) checkSettings(values map[string]string) error {
+	switch format := values["binlog_format"]; {
+	case values["log_bin"] != "ON":
+		return &Unavailable{"the binary log is off",
+			"start the server with log_bin, binlog_format=ROW and a server_id (on RDS, turn on automated backups)"}
+	case format != "ROW" && format != "":
+		return &Unavailable{"binlog_format is " + format + ", so the binary log does not hold the changed rows",
+			"run SET GLOBAL binlog_format = 'ROW', put it in the server's option file too, and reconnect the writers"}
+	case l.server.ID == 0:
+		return &Unavailable{"server_id is 0, so the server refuses to send its binary log", "run SET GLOBAL server_id = 1"}
+	}
+	return nil
+}
+
+func (l *Log) readSettings(ctx context.Context, values map[string]string) error {
+	row, err := l.queryRow(ctx, "SELECT CURRENT_USER(), FLOOR(UNIX_TIMESTAMP(NOW(6)) * 1000000)")
+	if err != nil {
+		return err
+	}
+	l.settings = settings{
+		clockRead:          time.Now(),
+		clock:              time.UnixMicro(row.Int(1)).UTC(),
+		account:            quoteAccount(row.Text(0)),
+		gtids:              l.server.MariaDB || values["gtid_mode"] == "ON",
+		orderedCommits:     values["binlog_order_commits"] == "ON",
+		explicitTimestamps: values["explicit_defaults_for_timestamp"] == "ON",
+		maxFileSize:        number(values["max_binlog_size"]),
+		collations:         map[uint64]collation{},
+	}
+	sql := "SELECT ID, COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS"
+	if l.server.MariaDB && l.server.AtLeast(10, 10, 1) {
+		sql = "SELECT ID, FULL_COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY"
+	}
+	rows, err := l.query(ctx, sql)
+	for _, row := range rows {
+		name, charset := row.Text(1), row.Text(2)
+		if charset == "utf8" {
+			name, charset = strings.Replace(name, "utf8_", "utf8mb3_", 1), "utf8mb3"
+		}
+		l.settings.collations[uint64(row.Int(0))] = collation{name, charset}
+	}
+	return err
+}
+
+func quoteAccount(account string) string {
+	at := strings.LastIndexByte(account, '@')
+	if at < 0 {
+		return source.Literal(account)
+	}
+	return source.Literal(account[:at]) + "@" + source.Literal(account[at+1:])
+}
+
+// number reads a count that the server printed. What is missing reads as 0.
+func number(text string) uint64 {
+	n, _ := strconv.ParseUint(text, 10, 64)
+	return n
+}
+
+// checkGrants tries both things that need a privilege, since roles make SHOW GRANTS hard to judge.
+func (l *Log) checkGrants(ctx context.Context) error {
+	status, err := l.status(ctx)
+	if err == nil {
+		l.filters.logged = databaseFilter{only: splitList(status.Text(2)), except: splitList(status.Text(3))}
+		_, err = l.readHead(ctx, status.Text(0), firstEvent)
+	}
+	if isDenied(err) {
+		return &Unavailable{"the user may not read the binary log",
+			"run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + l.settings.account}
+	}
+	return err
+}
+
+func isDenied(err error) bool {
+	code := source.ErrorCode(err)
+	return code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || code == mysql.ER_ACCESS_DENIED_ERROR
+}
+
+// rdsDefaultRetention is about how long RDS keeps a log file when it is not told to keep any.
+const rdsDefaultRetention = 5 * time.Minute
+
+// Retention gives how long the server keeps a log file, 0 if for ever, and the name of the setting that says so.
+func (l *Log) Retention(ctx context.Context) (retention time.Duration, setting string, err error) {
+	const rdsSetting = "binlog retention hours"
+	// The table exists only on RDS and Aurora, and not every user may read it.
+	rows, err := l.query(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = '"+rdsSetting+"'")
+	if err == nil && len(rows) > 0 {
+		return max(time.Duration(rows[0].Int(0))*time.Hour, rdsDefaultRetention), rdsSetting, nil
+	}
+	const inSeconds, inDays, autoPurge = "binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge"
+	values, err := l.variables(ctx, inSeconds, inDays, autoPurge)
+	if err != nil {
+		return 0, "", fmt.Errorf("read the binary log's retention: %w", err)
+	}
+	days, _ := strconv.ParseFloat(values[inDays], 64) // absent from 8.2 on
+	seconds, hasSeconds := values[inSeconds]
+	switch {
+	case values[autoPurge] == "OFF":
+		return 0, autoPurge, nil
+	case hasSeconds && (number(seconds) > 0 || days == 0):
+		return time.Duration(number(seconds)) * time.Second, inSeconds, nil
+	}
+	return time.Duration(days * float64(24*time.Hour)), inDays, nil
+}

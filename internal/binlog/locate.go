@@ -1,0 +1,203 @@
+package binlog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tap-mysql/internal/position"
+)
+
+// Standing is how a saved position relates to the server's log.
+type Standing int
+
+const (
+	// Usable means that the log goes on from the position.
+	Usable Standing = iota
+	// Purged means that some of what followed the position has been removed.
+	Purged
+	// Reset means that the server has started its log again.
+	Reset
+	// Foreign means that the position belongs to a log that this server has no part in.
+	Foreign
+	// Behind means that the server lacks transactions that the position has passed.
+	Behind
+)
+
+// String gives the standing in one word.
+func (s Standing) String() string {
+	return [...]string{"usable", "purged", "reset", "foreign", "behind"}[s]
+}
+
+// Location is what Locate found.
+type Location struct {
+	Standing Standing
+	// Position is set if the standing is Usable. It is whole, and on this server. Its GTID set may hold
+	// transactions that come later in this server's log, which the caller has had and can skip.
+	Position position.Position
+	// Reason is a clause for a person. It is empty if the position is usable just as it was saved.
+	Reason string
+}
+
+func unusable(standing Standing, format string, args ...any) Location {
+	return Location{Standing: standing, Reason: fmt.Sprintf(format, args...)}
+}
+
+type locateKey struct {
+	offset                    position.Offset
+	gtid, server, fingerprint string
+}
+
+// Locate finds a saved position in the log. It may lack its server and fingerprint, and either its offset
+// or its GTID set; an offset without a fingerprint may lie inside a transaction.
+func (l *Log) Locate(ctx context.Context, saved position.Position) (Location, error) {
+	key := locateKey{saved.Offset, saved.GTID.String(), saved.Server, saved.Fingerprint}
+	cached, _ := l.located.Load(key)
+	found, ok := cached.(Location)
+	if !ok {
+		var err error
+		if found, err = l.locate(ctx, saved); err != nil {
+			return Location{}, fmt.Errorf("look for the position %s: %w", saved, err)
+		}
+		l.located.Store(key, found)
+	}
+	if found.Standing == Usable && !saved.Time.IsZero() {
+		found.Position.Time = saved.Time
+	}
+	return found, nil
+}
+
+// search is one position being looked for.
+type search struct {
+	log   *Log
+	saved position.Position
+	// executed is read before files, so that the files hold all of it that is not purged.
+	executed, purged position.GTIDSet
+	files            fileList
+}
+
+func (l *Log) locate(ctx context.Context, saved position.Position) (_ Location, err error) {
+	if saved.IsZero() {
+		return unusable(Foreign, "no position is saved"), nil
+	}
+	s := &search{log: l, saved: saved}
+	if s.executed, err = l.executedSet(ctx); err != nil {
+		return Location{}, err
+	}
+	if s.files, err = l.files(ctx); err != nil {
+		return Location{}, err
+	}
+	if s.purged, err = l.purgedSet(ctx); err != nil {
+		return Location{}, err
+	}
+	at := slices.IndexFunc(s.files, func(end position.Offset) bool { return end.File == saved.File })
+	if at >= 0 && saved.Fingerprint != "" {
+		// A copy of the server's disk has another identity and the same files.
+		if found, same, err := s.byFingerprint(ctx, s.files[at]); same || err != nil {
+			return found, err
+		}
+	}
+	switch {
+	case saved.Offset.IsZero(), saved.Server != "" && saved.Server != l.server.Identity:
+		return s.byGTID(ctx)
+	case at >= 0 && saved.Fingerprint == "":
+		return s.byOffset(ctx, s.files[at])
+	case sameSeries(saved.File, s.files[0].File) && saved.FileNumber() < s.files[0].FileNumber():
+		return s.afterPurge(ctx)
+	case saved.Server != "":
+		return s.afterRewrite(ctx)
+	case !saved.GTID.IsEmpty():
+		return s.byGTID(ctx)
+	}
+	return unusable(Foreign, "the server has no file %s: its binary log runs from %s to %s", saved.File, s.files[0].File, s.files.end().File), nil
+}
+
+func sameSeries(a, b string) bool {
+	return a[:strings.LastIndexByte(a, '.')+1] == b[:strings.LastIndexByte(b, '.')+1]
+}
+
+// byFingerprint reports whether the file of the saved name is the same file.
+func (s *search) byFingerprint(ctx context.Context, fileEnd position.Offset) (found Location, same bool, err error) {
+	saved := s.saved
+	head, err := s.log.readHead(ctx, saved.File, min(saved.Pos, fileEnd.Pos))
+	if err != nil || head.fingerprint(saved.Pos) != saved.Fingerprint {
+		return found, false, err
+	}
+	if saved.Pos > fileEnd.Pos {
+		return unusable(Behind, "%s ends at byte %d, before the saved position %d, so the server has lost transactions "+
+			"in a crash or was restored from a backup", saved.File, fileEnd.Pos, saved.Pos), true, nil
+	}
+	found.Position = position.Position{Offset: saved.Offset, Server: s.log.server.Identity, Fingerprint: saved.Fingerprint}
+	if s.log.settings.gtids {
+		found.Position.GTID = saved.GTID
+	}
+	return found, true, nil
+}
+
+// byOffset takes an offset on trust, as far as the log bears it out.
+func (s *search) byOffset(ctx context.Context, fileEnd position.Offset) (Location, error) {
+	saved := s.saved
+	if !s.executed.Contains(saved.GTID) {
+		return s.notContained(ctx)
+	}
+	if saved.Pos > fileEnd.Pos {
+		return unusable(Behind, "%s ends at byte %d, before the saved position %d, so that position is from another server, "+
+			"or from before a reset or a restore", saved.File, fileEnd.Pos, saved.Pos), nil
+	}
+	p, onEvent, err := s.log.settle(ctx, saved.Offset)
+	switch {
+	case err != nil:
+		return Location{}, err
+	case !onEvent:
+		return unusable(Foreign, "no event begins at %s, so that position is mistyped, from another server, "+
+			"or from before a reset (the nearest transaction begins at byte %d)", saved.Offset, p.Pos), nil
+	case p.Pos < saved.Pos:
+		return Location{Position: p, Reason: fmt.Sprintf("%s is inside the transaction that begins at byte %d", saved.Offset, p.Pos)}, nil
+	}
+	return Location{Position: p}, nil
+}
+
+// afterPurge goes on from the oldest file, if GTIDs prove that the purged files held nothing after the position.
+func (s *search) afterPurge(ctx context.Context) (Location, error) {
+	saved, oldest := s.saved, s.files[0].File
+	if !s.executed.Contains(saved.GTID) {
+		return s.afterRewrite(ctx)
+	}
+	start, _, err := s.log.settle(ctx, position.Offset{File: oldest, Pos: firstEvent})
+	switch {
+	case err != nil:
+		return Location{}, err
+	case saved.GTID.IsEmpty() || start.GTID.IsEmpty() || !saved.GTID.Contains(start.GTID):
+		return unusable(Purged, "%s has been purged: the server's oldest binary log file is %s", saved.File, oldest), nil
+	case start.GTID.Equal(saved.GTID):
+		return Location{Position: start, Reason: saved.File + " has been purged, but nothing after the position went with it"}, nil
+	case saved.Server == "":
+		return s.byGTID(ctx)
+	}
+	return s.afterRewrite(ctx)
+}
+
+// afterRewrite judges a server with the saved identity whose log no longer leads through the position. A
+// reset leaves no trace of the old history, and a restore does.
+func (s *search) afterRewrite(ctx context.Context) (Location, error) {
+	saved := s.saved
+	if saved.Server == "" {
+		return s.notContained(ctx)
+	}
+	oldest, err := s.log.readHead(ctx, s.files[0].File, firstEvent)
+	if err != nil {
+		return Location{}, err
+	}
+	keptGTIDs := s.purged.Intersects(saved.GTID) && !s.purged.Contains(saved.GTID)
+	keptFiles := oldest.created.Before(saved.Time.Truncate(time.Second))
+	switch {
+	case keptGTIDs || keptFiles:
+		return unusable(Behind, "the server's binary log has older history but not the saved position %s, "+
+			"so the server was restored from a backup or is a copy of the one that was read", saved.Offset), nil
+	case s.log.server.MariaDB:
+		return unusable(Reset, "the binary log that held %s has been reset, or this is another server with the same server_id", saved.Offset), nil
+	}
+	return unusable(Reset, "the binary log that held %s has been reset", saved.Offset), nil
+}

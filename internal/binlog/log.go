@@ -1,0 +1,157 @@
+// Package binlog reads the binary log of MySQL and MariaDB, and gives the changes of committed transactions.
+//
+// It is built in layers. A dump is one connection's raw events, with their offsets. A feed opens
+// compressed transactions. A cursor groups events into transactions and knows the position between them.
+// A Reader holds each transaction's rows back until it has seen the commit. Log answers questions about
+// positions, mostly by walking a cursor of its own.
+package binlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
+)
+
+// ErrMoved is wrapped by the errors that mean the log is no longer the one that was being read: it was
+// purged or reset, or another server now answers. Open the log again and locate the position anew.
+var ErrMoved = errors.New("the binary log changed while it was read")
+
+// Log is one server's binary log. It is safe for concurrent use; each of its Readers is not.
+type Log struct {
+	dialer   *source.Dialer
+	server   source.Server
+	serverID uint32
+	settings settings
+	filters  filters
+
+	connMu sync.Mutex
+	conn   *source.Conn
+
+	// observeMu is held while the visible end is looked for.
+	observeMu sync.Mutex
+	observed  position.Position
+	lastEnd   position.Offset
+	warnStuck sync.Once
+	visible   atomic.Pointer[sighting]
+	// resets counts the times that the log's end was seen to go backwards.
+	resets atomic.Int64
+
+	// located maps a locateKey to its Location, until something suggests that the log has changed.
+	located sync.Map
+}
+
+// Open connects and checks that the log can show every change. If it cannot, the error is an *Unavailable.
+// The main dump presents itself as a replica with serverID, or with a random one for 0.
+func Open(ctx context.Context, dialer *source.Dialer, serverID uint32) (*Log, error) {
+	conn, err := dialer.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{dialer: dialer, server: conn.Server(), serverID: serverID, conn: conn}
+	for l.serverID == 0 {
+		// People number their servers from the bottom.
+		l.serverID = 1<<31 | rand.Uint32() //nolint:gosec // It only has to differ from other replicas' ids.
+	}
+	if err := l.inspect(ctx); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Close ends the log's own connection. Readers are closed separately.
+func (l *Log) Close() {
+	l.connMu.Lock()
+	defer l.connMu.Unlock()
+	l.conn.Close()
+}
+
+// dial makes a connection, and refuses one that a load balancer or a failover led to another server.
+func (l *Log) dial(ctx context.Context) (*source.Conn, error) {
+	conn, err := l.dialer.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if identity := conn.Server().Identity; identity != l.server.Identity {
+		conn.Close()
+		return nil, fmt.Errorf("%w: server %s now answers instead of %s; point host at one server, and run again",
+			ErrMoved, identity, l.server.Identity)
+	}
+	return conn, nil
+}
+
+// query runs a statement on the log's own connection, which it replaces once if it was lost while idle.
+func (l *Log) query(ctx context.Context, sql string) ([]source.Row, error) {
+	l.connMu.Lock()
+	defer l.connMu.Unlock()
+	rows, err := l.conn.Query(ctx, sql)
+	if err == nil || !l.conn.Closed() || ctx.Err() != nil || errors.Is(err, source.ErrSilent) {
+		return rows, err
+	}
+	l.located.Clear()
+	conn, err := l.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.conn = conn
+	return conn.Query(ctx, sql)
+}
+
+// queryRow gives the first row of a statement that always has one.
+func (l *Log) queryRow(ctx context.Context, sql string) (source.Row, error) {
+	rows, err := l.query(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, fmt.Errorf("the server gave no row for: %s", sql)
+	}
+	return rows[0], nil
+}
+
+// queryNamed gives the result of a SHOW VARIABLES or SHOW STATUS.
+func (l *Log) queryNamed(ctx context.Context, sql string) (map[string]string, error) {
+	rows, err := l.query(ctx, sql)
+	values := make(map[string]string, len(rows))
+	for _, row := range rows {
+		values[row.Text(0)] = row.Text(1)
+	}
+	return values, err
+}
+
+func (l *Log) status(ctx context.Context) (source.Row, error) {
+	if !l.server.MariaDB && l.server.AtLeast(8, 2, 0) {
+		return l.queryRow(ctx, "SHOW BINARY LOG STATUS")
+	}
+	return l.queryRow(ctx, "SHOW MASTER STATUS")
+}
+
+// End gives the end of the log, which may lie past transactions that a SELECT cannot see yet.
+func (l *Log) End(ctx context.Context) (position.Offset, error) {
+	row, err := l.status(ctx)
+	if err != nil {
+		return position.Offset{}, fmt.Errorf("ask for the end of the binary log: %w", err)
+	}
+	return position.Offset{File: row.Text(0), Pos: uint64(row.Int(1))}, nil
+}
+
+// now gives the time on the source, erring early.
+func (l *Log) now() time.Time { return l.settings.clock.Add(time.Since(l.settings.clockRead)) }
+
+func pause(ctx context.Context, length time.Duration) error {
+	timer := time.NewTimer(length)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		return nil
+	}
+}

@@ -1,0 +1,137 @@
+package binlog
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
+)
+
+// sighting is a visible end of the log, and the time on the source up to which it covers the log.
+type sighting struct {
+	end  position.Offset
+	time time.Time
+}
+
+// VisibleEnd gives the latest boundary before which a new SELECT sees every transaction. The server logs a
+// transaction before it commits it, so this may lie before End. It never goes backwards.
+func (l *Log) VisibleEnd(ctx context.Context) (position.Offset, error) {
+	l.observeMu.Lock()
+	defer l.observeMu.Unlock()
+	seen, err := l.sight(ctx)
+	return seen.end, err
+}
+
+func (l *Log) sight(ctx context.Context) (sighting, error) {
+	now := l.now()
+	end, err := l.End(ctx)
+	if err != nil {
+		return sighting{}, err
+	}
+	if end.Compare(l.lastEnd) < 0 {
+		l.resets.Add(1)
+		l.visible.Store(nil)
+		l.located.Clear()
+		l.observed = position.Position{}
+	}
+	l.lastEnd = end
+	var last sighting
+	if stored := l.visible.Load(); stored != nil {
+		last = *stored
+	}
+	seen := sighting{end, now}
+	switch {
+	case end == last.end:
+	case l.server.MariaDB:
+		seen.end, err = l.visibleOnMariaDB(ctx, last.end, end)
+	default:
+		seen.end, err = l.visibleOnMySQL(ctx, last.end, end)
+	}
+	if err != nil {
+		return sighting{}, fmt.Errorf("find which transactions of the binary log are visible: %w", err)
+	}
+	if seen.end.Compare(last.end) < 0 {
+		seen.end = last.end
+	}
+	if seen.end.Compare(end) < 0 {
+		// The transactions left out were logged before now.
+		if seen.time, err = l.timeAfter(ctx, seen.end, last); err != nil {
+			return sighting{}, err
+		}
+	}
+	l.visible.Store(&seen)
+	return seen, nil
+}
+
+// timeAfter gives a time no later than that of the first transaction after a boundary, which must have more log after it.
+func (l *Log) timeAfter(ctx context.Context, boundary position.Offset, last sighting) (time.Time, error) {
+	if boundary == last.end {
+		return last.time, nil
+	}
+	d := l.newDump(boundary, sideID)
+	defer d.close()
+	event, err := d.next(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Unix(min(int64(event.seconds()), l.now().Unix()), 0).UTC(), nil
+}
+
+// Observe gives the whole position of the visible end.
+func (l *Log) Observe(ctx context.Context) (position.Position, error) {
+	l.observeMu.Lock()
+	defer l.observeMu.Unlock()
+	seen, err := l.sight(ctx)
+	if err != nil {
+		return position.Position{}, err
+	}
+	if seen.end != l.observed.Offset {
+		head, err := l.readHead(ctx, seen.end.File, seen.end.Pos)
+		if err != nil {
+			return position.Position{}, err
+		}
+		set, err := l.setAt(ctx, seen.end)
+		if err != nil {
+			return position.Position{}, fmt.Errorf("find the GTID set at %s: %w", seen.end, err)
+		}
+		l.observed = position.Position{Offset: seen.end, GTID: set, Server: l.server.Identity, Fingerprint: head.fingerprint(seen.end.Pos)}
+	}
+	l.observed.Time = seen.time
+	return l.observed, nil
+}
+
+// setAt gives exactly the transactions before a visible boundary. The server's own set may be further on.
+func (l *Log) setAt(ctx context.Context, visible position.Offset) (position.GTIDSet, error) {
+	if !l.settings.gtids {
+		return position.GTIDSet{}, nil
+	}
+	executed, err := l.executedSet(ctx)
+	if err != nil {
+		return executed, err
+	}
+	end, err := l.End(ctx)
+	if err != nil || end == visible {
+		return executed, err
+	}
+	if l.server.MariaDB {
+		return l.setAtOnMariaDB(ctx, visible)
+	}
+	var later position.Builder
+	_, err = l.walk(ctx, visible, end, func(tx *transaction) bool {
+		later.Add(tx.gtid)
+		return true
+	})
+	return executed.Without(later.Set()), err
+}
+
+func (l *Log) setAtOnMariaDB(ctx context.Context, at position.Offset) (position.GTIDSet, error) {
+	// The function reads the file on the server, and gives NULL where it cannot.
+	row, err := l.queryRow(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", source.Literal(at.File), at.Pos))
+	if err == nil && !row.IsNull(0) && at.Pos < 1<<31 {
+		return position.ParseGTIDSet(row.Text(0))
+	}
+	p, _, err := l.settle(ctx, at)
+	return p.GTID, err
+}
