@@ -5,7 +5,6 @@
 #
 # The tap's capabilities and settings are written by "go generate ./internal/settings". No setting has a
 # value here, so the tap's own defaults apply.
-version: 1
 default_environment: dev
 send_anonymous_usage_stats: false
 environments:
@@ -250,7 +249,7 @@ plugins:
           description: Pause between chunks while the server's Threads_running is above this. When unset or 0, no limit.
         - name: state_interval_seconds
           label: State Interval Seconds
-          kind: decimal
+          kind: string
           description: 'Time between STATE messages. 0 prints one at every safe point. Default: `5`.'
         - name: filter_schemas
           label: Filter Schemas

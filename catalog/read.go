@@ -70,6 +70,12 @@ func (e *entry) wish(name table.Name, own *metadata, includeNew bool) (wish, err
 	if name.Database == "" || name.Table == "" {
 		return wish{}, errors.New("table_name or the metadata's database-name is missing; make the catalog again with --discover")
 	}
+	for _, m := range e.Metadata {
+		// Passing over it could send a column that it was meant to exclude.
+		if len(m.Breadcrumb) == 1 || len(m.Breadcrumb) > 1 && m.Breadcrumb[0] != "properties" {
+			return wish{}, fmt.Errorf(`the breadcrumb %q names nothing; use [] for the stream or ["properties", COLUMN]`, m.Breadcrumb)
+		}
+	}
 	w := wish{id: cmp.Or(e.ID, streamID(name)), table: name}
 	w.choose, w.excluded = e.columnChoices(includeNew)
 
@@ -117,7 +123,7 @@ func (e *entry) columnChoices(includeNew bool) (choose func(string) spec.Choice,
 		listed[name] = settings
 	}
 	for _, m := range e.Metadata {
-		if len(m.Breadcrumb) == 2 && m.Breadcrumb[0] == "properties" {
+		if len(m.Breadcrumb) == 2 {
 			listed[m.Breadcrumb[1]] = m.Metadata.over(listed[m.Breadcrumb[1]])
 		}
 	}

@@ -129,6 +129,7 @@ func TestBadCatalogs(t *testing.T) {
 		{catalogOf(`a b "selected": "maybe"`), `{}`, `stream "a-b": metadata.selected must be true or false`},
 		{catalogOf(`a b "replication-key": ["id"]`), `{}`, `stream "a-b": metadata.replication-key must be a string`},
 		{catalogOf(`a b "replication-method": "CDC"`), `{}`, `stream "a-b": "CDC" is not a replication method; use FULL_TABLE`},
+		{catalogOf(`a b "is-view": false}}, {"breadcrumb": ["card"], "metadata": {"selected": false`), `{}`, `the breadcrumb ["card"] names nothing`},
 		{catalogOf("a b", "a b"), `{}`, "`a`.`b` is selected twice"},
 		{catalogOf("a-b c", "a b-c"), `{}`, "`a-b`.`c` and `a`.`b-c` would both be the stream \"a-b-c\""},
 		{catalogOf("a t", "b t"), `{"stream_name_format": "{table}"}`, "`a`.`t` and `b`.`t`"},

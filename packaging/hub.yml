@@ -251,7 +251,7 @@ settings:
     description: Pause between chunks while the server's Threads_running is above this. When unset or 0, no limit.
   - name: state_interval_seconds
     label: State Interval Seconds
-    kind: decimal
+    kind: string
     description: 'Time between STATE messages. 0 prints one at every safe point. Default: `5`.'
   - name: filter_schemas
     label: Filter Schemas

@@ -87,7 +87,7 @@ func pluginSettings() []pluginSetting {
 		}
 		p := pluginSetting{Name: s.Name, Label: label(s.Name), Kind: s.Types[0], Sensitive: s.Secret, Description: s.Description}
 		if s.is("number") {
-			p.Kind = "decimal"
+			p.Kind = "string" // Meltano 4.4 cannot write the kind "decimal" to a config file.
 		}
 		for _, choice := range s.Enum {
 			p.Kind, p.Options = "options", append(p.Options, pluginOption{choice, choice})

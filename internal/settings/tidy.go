@@ -25,6 +25,9 @@ func (s *setting) tidy(path string, value any) any {
 		if s.Properties == nil && s.Entries == nil {
 			return value
 		}
+		if s.Entries != nil {
+			value = s.Entries.rejoin(value)
+		}
 		if object := s.tidyObject(path+".", value); len(object) > 0 {
 			return object
 		}
@@ -50,6 +53,26 @@ func (s *setting) tidyObject(prefix string, object map[string]any) map[string]an
 		}
 	}
 	return tidied
+}
+
+// rejoin undoes Meltano's splitting of keys at dots, which turns the stream "a.b" into {"a": {"b": {...}}}.
+// No option of a stream is an object, so an object can only be the rest of a name.
+func (s *setting) rejoin(entries map[string]any) map[string]any {
+	joined := map[string]any{}
+	for name, entry := range entries {
+		options, isObject := entry.(map[string]any)
+		if !isObject {
+			joined[name] = entry
+		}
+		for key, option := range options {
+			if _, nested := option.(map[string]any); nested && s.property(key) == nil {
+				merge(joined, s.rejoin(map[string]any{name + "." + key: option}))
+			} else {
+				merge(joined, map[string]any{name: map[string]any{key: option}})
+			}
+		}
+	}
+	return joined
 }
 
 func (s *setting) adviseOn(unknown string) string {

@@ -35,6 +35,7 @@ func TestLooseSpellings(t *testing.T) {
 		`{"ssl_mode": "verify-ca", "on_log_gap": "FAIL"}`:                                    `{"on_log_gap":"fail","ssl_mode":"VERIFY_CA"}`,
 		`{"select": "a-b", "session_sqls": "[\"DO 1\"]"}`:                                    `{"select":["a-b"],"session_sqls":["DO 1"]}`,
 		`{"ssh_tunnel.port": "2", "ssh_tunnel": {"enable": "no"}}`:                           `{"ssh_tunnel":{"enable":false,"port":2}}`,
+		`{"streams": {"a": {"where": "x", "b": {"c": {"where": "y"}}}}}`:                     `{"streams":{"a":{"where":"x"},"a.b.c":{"where":"y"}}}`,
 		`{"batch_config": {"storage": {"root": null}}}`:                                      `{}`,
 		`{"streams": {"a.b": {"replication_method": "log_based", "initial_copy": "false"}}}`: `{"streams":{"a.b":{"initial_copy":false,"replication_method":"LOG_BASED"}}}`,
 	} {
