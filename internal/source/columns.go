@@ -12,17 +12,25 @@ import (
 	"tap-mysql/internal/table"
 )
 
-// readColumns fills in the tables' columns. It gives the ROW END column of each table that declares one.
-func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (rowEnds map[*table.Table]string, err error) {
-	wanted := "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA"
+// keyHints is what a table's columns say about its indexes.
+type keyHints struct {
+	hasKey bool
+	// rowEnd is the ROW END column of a system-versioned table that declares one.
+	rowEnd string
+}
+
+// readColumns fills in the tables' columns.
+func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (map[*table.Table]keyHints, error) {
+	wanted := "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA, COLUMN_KEY"
 	if c.server.MariaDB && c.server.AtLeast(10, 3, 4) {
 		wanted += ", GENERATION_EXPRESSION = 'ROW END'"
 	} else {
 		wanted += ", FALSE"
 	}
 	grouped, err := c.rowsByTable(ctx, within, found, "COLUMNS", wanted)
-	rowEnds = map[*table.Table]string{}
+	hints := make(map[*table.Table]keyHints, len(grouped))
 	for t, rows := range grouped {
+		var hint keyHints
 		for _, row := range rows {
 			extra := strings.ToLower(row.Text(6))
 			column := table.Column{
@@ -33,12 +41,14 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (r
 			}
 			setType(&column, row.Text(2), row.Text(3), row.Text(5))
 			t.Columns, t.ColumnTypes = append(t.Columns, column), append(t.ColumnTypes, row.Text(3))
-			if row.Int(7) == 1 {
-				rowEnds[t] = column.Name
+			hint.hasKey = hint.hasKey || row.Text(7) == "PRI"
+			if row.Int(8) == 1 {
+				hint.rowEnd = column.Name
 			}
 		}
+		hints[t] = hint
 	}
-	return rowEnds, err
+	return hints, err
 }
 
 // setType reads a bare type such as "decimal" and its full form, such as "decimal(10,2) unsigned".

@@ -25,11 +25,8 @@ func (c *Conn) Discover(ctx context.Context, databases []string) ([]*table.Table
 	if err != nil {
 		return nil, fmt.Errorf("listing databases: %w", err)
 	}
-	found, unread, err := c.readTables(ctx, databaseScope(c.server, databases))
+	found, err := c.readWhole(ctx, databaseScope(c.server, databases), nil)
 	if err != nil {
-		return nil, err
-	}
-	if err := c.readAgain(ctx, found, unread); err != nil {
 		return nil, err
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *table.Table) int { return compareNames(a.Name, b.Name) }), nil
@@ -38,12 +35,8 @@ func (c *Conn) Discover(ctx context.Context, databases []string) ([]*table.Table
 // Describe gives the named tables and views under the names that were asked for. One that does not exist,
 // or that the user cannot see, is absent.
 func (c *Conn) Describe(ctx context.Context, names []table.Name) (map[table.Name]*table.Table, error) {
-	found, _, err := c.readTables(ctx, tableScope(c.server, names))
+	found, err := c.readWhole(ctx, tableScope(c.server, names), names)
 	if err != nil {
-		return nil, err
-	}
-	missing := slices.DeleteFunc(slices.Clone(names), func(name table.Name) bool { return found[c.server.key(name)] != nil })
-	if err := c.readAgain(ctx, found, missing); err != nil {
 		return nil, err
 	}
 	described := make(map[table.Name]*table.Table, len(names))
@@ -108,8 +101,38 @@ func (c *Conn) findDatabases(ctx context.Context, wanted []string) ([]string, er
 	return wanted, nil
 }
 
-// readTables also gives the names that are listed but show no columns.
-func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, unread []table.Name, err error) {
+// readWhole reads the tables in bulk, and then one by one those that are expected but missing, or seem to be
+// incomplete. MySQL 5.7 and MariaDB list a directory for each bulk query, and can miss a table that RENAME
+// is swapping.
+func (c *Conn) readWhole(ctx context.Context, within scope, expected []table.Name) (tableSet, error) {
+	found, doubtful, err := c.readTables(ctx, within)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range expected {
+		if within.has(name) && found[c.server.key(name)] == nil && !slices.Contains(doubtful, name) {
+			doubtful = append(doubtful, name)
+		}
+	}
+	for _, name := range doubtful {
+		readable, err := c.isReadable(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if !readable {
+			continue
+		}
+		again, _, err := c.readTables(ctx, tableScope(c.server, []table.Name{name}))
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(found, again)
+	}
+	return found, c.warnOfPartialGrants(ctx, found)
+}
+
+// readTables gives as doubtful the tables that show no columns, which are left out, or lack their key.
+func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, doubtful []table.Name, err error) {
 	found = tableSet{}
 	err = c.eachRow(ctx, within, "TABLES", "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION", func(name table.Name, row Row) {
 		if kind := row.Text(0); kind == "SEQUENCE" || kind == "TEMPORARY" {
@@ -122,45 +145,36 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, un
 	if err != nil || len(found) == 0 {
 		return found, nil, err
 	}
-	rowEnds, err := c.readColumns(ctx, within, found)
+	hints, err := c.readColumns(ctx, within, found)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := c.readIndexes(ctx, within, found, hints); err != nil {
 		return nil, nil, err
 	}
 	for key, t := range found {
 		if len(t.Columns) == 0 {
-			unread = append(unread, t.Name)
 			delete(found, key)
 		}
+		if len(t.Columns) == 0 || hints[t].hasKey && len(t.Indexes) == 0 {
+			doubtful = append(doubtful, t.Name)
+		}
 	}
-	if err := c.markJSONColumns(ctx, found); err != nil {
-		return nil, nil, err
-	}
-	if err := c.readIndexes(ctx, within, found, rowEnds); err != nil {
-		return nil, nil, err
-	}
-	return found, unread, c.warnOfPartialGrants(ctx, found)
+	return found, doubtful, c.markJSONColumns(ctx, found)
 }
 
-// readAgain makes sure of tables that information_schema did not show. It takes no lock to list them, so it
-// can miss one that is being swapped by RENAME, whereas a SELECT waits for that to end.
-func (c *Conn) readAgain(ctx context.Context, found tableSet, names []table.Name) error {
-	var present []table.Name
-	for _, name := range names {
-		if !isIdentifier(name.Database) || !isIdentifier(name.Table) {
-			continue
-		}
-		switch err := c.Exec(ctx, "SELECT 1 FROM "+name.Quoted()+" LIMIT 0"); {
-		case err == nil:
-			present = append(present, name)
-		case !isRefusal(err):
-			return fmt.Errorf("looking for %s: %w", name, err)
-		case ErrorCode(err) != mysql.ER_NO_SUCH_TABLE && ErrorCode(err) != mysql.ER_BAD_DB_ERROR && !isDenied(err):
-			c.warnings.once(fmt.Sprintf("%s cannot be read and is left out: %v", name, err))
-		}
+// isReadable asks with a SELECT, which unlike information_schema waits for a RENAME to end.
+func (c *Conn) isReadable(ctx context.Context, name table.Name) (bool, error) {
+	err := c.Exec(ctx, "SELECT 1 FROM "+name.Quoted()+" LIMIT 0")
+	switch {
+	case err == nil:
+		return true, nil
+	case !isRefusal(err):
+		return false, fmt.Errorf("looking for %s: %w", name, err)
+	case ErrorCode(err) != mysql.ER_NO_SUCH_TABLE && ErrorCode(err) != mysql.ER_BAD_DB_ERROR && !isDenied(err):
+		c.warnings.once(fmt.Sprintf("%s cannot be read and is left out: %v", name, err))
 	}
-	again, _, err := c.readTables(ctx, tableScope(c.server, present))
-	maps.Copy(found, again)
-	return err
+	return false, nil
 }
 
 func compareNames(a, b table.Name) int {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -212,6 +214,30 @@ func TestOddNamesAndBrokenViews(t *testing.T) {
 			expect(t, name.Table+" json", alone.Columns[0].Name+" "+alone.Columns[0].Type)
 		}
 		expect(t, true, describe(t, conn, db, "view").IsView)
+	})
+}
+
+// Online schema changes end with such a swap.
+func TestTableIsWholeDuringSwaps(t *testing.T) {
+	onEveryFlavor(t, func(t *testing.T, s *testserver.Server) {
+		conn, db := readerOf(t, s, "CREATE TABLE t (id INT PRIMARY KEY, j JSON); CREATE TABLE ghost LIKE t; CREATE TABLE other LIKE t")
+		want := describe(t, conn, db, "t")
+		session := s.Session(t)
+		var swapping sync.WaitGroup
+		var done atomic.Bool
+		defer swapping.Wait()
+		swapping.Go(func() {
+			defer done.Store(true)
+			for range 200 {
+				run(t, session, "USE "+db+"; RENAME TABLE t TO old, ghost TO t, old TO ghost")
+			}
+		})
+		for !done.Load() && !t.Failed() {
+			// For several names, MySQL 5.7 and MariaDB list a directory.
+			found, err := conn.Describe(t.Context(), in(db, "t", "other"))
+			check(t, err)
+			expect(t, want, found[want.Name])
+		}
 	})
 }
 

@@ -15,7 +15,7 @@ type indexPart struct {
 	unique, prefix, invisible bool
 }
 
-func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, rowEnds map[*table.Table]string) error {
+func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hints map[*table.Table]keyHints) error {
 	invisible := "FALSE"
 	switch {
 	case c.server.MariaDB && c.server.AtLeast(10, 6, 0):
@@ -29,7 +29,7 @@ func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, ro
 		parts := map[string][]indexPart{}
 		for _, row := range rows {
 			// MariaDB appends the ROW END column to unique indexes. All current rows have the same value there.
-			if end, versioned := rowEnds[t]; versioned && row.Text(2) == end && row.Int(0) > 1 {
+			if end := hints[t].rowEnd; end != "" && row.Text(2) == end && row.Int(0) > 1 {
 				continue
 			}
 			parts[row.Text(1)] = append(parts[row.Text(1)], indexPart{
