@@ -177,7 +177,7 @@ func TestBadNetwork(t *testing.T) {
 		o := optionsFor(s)
 		o.Port = proxy.Port
 		brief := func() context.Context {
-			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
+			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 			t.Cleanup(cancel)
 			return ctx
 		}

@@ -84,7 +84,7 @@ func dial(t testing.TB, o Options) *Conn {
 }
 
 // refused checks that connecting fails with one line that has the given words and no secret.
-func refused(t *testing.T, o Options, words ...string) error {
+func refused(t *testing.T, o Options, words ...string) (transient bool) {
 	t.Helper()
 	_, err := tryDial(t, o)
 	if err == nil {
@@ -98,8 +98,7 @@ func refused(t *testing.T, o Options, words ...string) error {
 	if strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), o.Password) {
 		t.Errorf("error %q has a line break or the password", err)
 	}
-	t.Log(err)
-	return err
+	return IsTransient(err)
 }
 
 func check(t testing.TB, err error) {

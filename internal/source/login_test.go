@@ -19,7 +19,7 @@ func TestRefusalsNameCauseAndRemedy(t *testing.T) {
 		for _, mode := range []string{"DISABLED", "PREFERRED"} {
 			o := optionsFor(s)
 			o.TLS.Mode, o.Password = mode, "not-the-password"
-			if IsTransient(refused(t, o, "error 1045", "check user and password")) {
+			if refused(t, o, "error 1045", "check user and password") {
 				t.Error("a wrong password counts as transient")
 			}
 		}
@@ -43,9 +43,9 @@ func TestNoServerThere(t *testing.T) {
 		}
 	}()
 	refused(t, o, "not a MySQL server", "host and port")
-	hungUp := refused(t, o, "during the login")
+	hangUpIsTransient := refused(t, o, "during the login")
 	check(t, listener.Close())
-	if !IsTransient(hungUp) || !IsTransient(refused(t, o, "refused", "host and port")) {
+	if !hangUpIsTransient || !refused(t, o, "refused", "host and port") {
 		t.Error("a server that is restarting does not count as transient")
 	}
 	o.Socket = filepath.Join(t.TempDir(), "none")

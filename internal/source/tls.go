@@ -48,8 +48,9 @@ func (o TLSOptions) load(host string) (tlsMode, *tls.Config, error) {
 		// MySQL's own builds before 5.7.28 know nothing later than TLS 1.1.
 		MinVersion:   tls.VersionTLS10,
 		CipherSuites: cipherSuites(),
-		// Go's own check knows neither VERIFY_CA nor certificates that have only a common name.
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it, in the modes that ask for it.
+		// Go's own check knows neither VERIFY_CA nor certificates that have only a common name, so
+		// VerifyConnection takes its place in the modes that ask for one.
+		InsecureSkipVerify: true,
 	}
 	if !strings.Contains(name, ":") {
 		config.ServerName = name

@@ -98,7 +98,7 @@ func TestTunnelChecksKeys(t *testing.T) {
 	}
 
 	for _, pin := range []string{stranger.public, stranger.fingerprint} {
-		if IsTransient(refused(t, through(func(o *SSHOptions) { o.HostKey = pin }), edwards.fingerprint, "host_key")) {
+		if refused(t, through(func(o *SSHOptions) { o.HostKey = pin }), edwards.fingerprint, "host_key") {
 			t.Error("a wrong host key counts as transient")
 		}
 	}

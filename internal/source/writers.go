@@ -69,7 +69,7 @@ func (c *Conn) listWriters(ctx context.Context, now time.Time) (openWrites, erro
 			break
 		}
 		select {
-		case <-time.After(trxCacheRest + random.N(time.Duration(attempt)*trxCacheRest/2)): //nolint:gosec // Only jitter.
+		case <-time.After(trxCacheRest + random.N(time.Duration(attempt)*trxCacheRest/2)):
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
