@@ -14,8 +14,6 @@ import (
 // datetime is DATE, DATETIME and TIMESTAMP.
 type datetime struct{ subject }
 
-const maxSecondScale = 6
-
 func (k datetime) isDate() bool { return k.column.Type == "date" }
 
 func (k datetime) schema() Property {
@@ -36,9 +34,7 @@ func (k datetime) fromSelect(field table.Field) (Codec, bool) {
 }
 
 func (k datetime) fromLog(stored table.Stored) (Codec, bool) {
-	is := func(name string) bool {
-		return k.column.Type == name && stored.Scale == k.column.Scale && uint(stored.Scale) <= maxSecondScale
-	}
+	is := func(name string) bool { return k.column.Type == name && stored.Scale == k.column.Scale }
 	switch stored.Type {
 	case mysql.MYSQL_TYPE_DATE, mysql.MYSQL_TYPE_NEWDATE:
 		return k.codec(packed.StoredDate), is("date")
@@ -47,15 +43,11 @@ func (k datetime) fromLog(stored table.Stored) (Codec, bool) {
 	case mysql.MYSQL_TYPE_TIMESTAMP2:
 		return k.codec(packed.StoredTimestamp), is("timestamp")
 	case mysql.MYSQL_TYPE_DATETIME:
-		return k.codec(withScale(packed.OldDatetime, stored.Scale)), is("datetime")
+		return k.codec(packed.OldDatetime), is("datetime")
 	case mysql.MYSQL_TYPE_TIMESTAMP:
-		return k.codec(withScale(packed.OldTimestamp, stored.Scale)), is("timestamp")
+		return k.codec(packed.OldTimestamp), is("timestamp")
 	}
 	return Codec{}, false
-}
-
-func withScale[T packed.Datetime | time.Duration](read func([]byte, int) (T, bool), scale int) func([]byte) (T, bool) {
-	return func(cell []byte) (T, bool) { return read(cell, scale) }
 }
 
 func (k datetime) codec(read func(cell []byte) (packed.Datetime, bool)) Codec {
@@ -140,4 +132,4 @@ func numberOrZero(digits string) uint64 {
 }
 
 // microseconds reads the digits after a point, and drops any beyond the sixth.
-func microseconds(digits string) uint64 { return numberOrZero((digits + "000000")[:maxSecondScale]) }
+func microseconds(digits string) uint64 { return numberOrZero((digits + "000000")[:6]) }

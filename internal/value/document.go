@@ -48,7 +48,7 @@ func (k document) textCodec() Codec {
 // codec writes tokens as it does JSON, but with nothing counted or refused.
 func (k document) codec(writer func(*document) appender) Codec {
 	quiet := k
-	quiet.Options = Options{Notices: new(Notices)}
+	quiet.InKey, quiet.Notices = false, new(Notices)
 	return Codec{JSON: writer(&k), Token: writer(&quiet)}
 }
 
@@ -71,7 +71,7 @@ func (k *document) appendBinary(dst, cell []byte) ([]byte, error) {
 	if len(cell) == 0 || string(cell) == mysqljson.Null {
 		return k.appendNull(dst, "JSON's null")
 	}
-	dst, valid, intact := mysqljson.Append(dst, cell)
+	dst, valid, intact := mysqljson.Style{BareWholeDoubles: k.MySQL57}.Append(dst, cell)
 	switch {
 	case !valid:
 		return dst, k.misfit()

@@ -21,9 +21,9 @@ func (k duration) fromSelect(field table.Field) (Codec, bool) {
 }
 
 func (k duration) fromLog(stored table.Stored) (Codec, bool) {
-	fits := stored.Scale == k.column.Scale && uint(stored.Scale) <= maxSecondScale
+	fits := stored.Scale == k.column.Scale
 	if stored.Type == mysql.MYSQL_TYPE_TIME {
-		return k.codec(withScale(packed.OldDuration, stored.Scale)), fits
+		return k.codec(packed.OldDuration), fits
 	}
 	return k.codec(packed.StoredDuration), fits && stored.Type == mysql.MYSQL_TYPE_TIME2
 }

@@ -13,8 +13,17 @@ import (
 // hexPrefix starts a token that spells out stored bytes.
 const hexPrefix = "0x"
 
-// Literal gives SQL that compares exactly with the column, by its collation and with its index. The token
-// may come from anywhere: none of it reaches the SQL unless it was parsed.
+// Operand gives what to compare with a Literal. It is the column's name, except for a SET of 64 labels, which
+// the server sorts without a sign but compares with one.
+func Operand(column *table.Column) string {
+	if isSet(column) && len(column.Labels) == 64 {
+		return "CAST(" + table.Quote(column.Name) + " AS UNSIGNED)"
+	}
+	return table.Quote(column.Name)
+}
+
+// Literal gives SQL that compares exactly with the Operand, by the column's collation and with its index.
+// The token may come from anywhere: none of it reaches the SQL unless it was parsed.
 func Literal(column *table.Column, token string) (string, error) {
 	k, err := kindOf(column, Options{})
 	if err != nil {

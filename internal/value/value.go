@@ -30,6 +30,9 @@ type Options struct {
 	spec.Values
 	// InKey asks that different values give different JSON, and makes it an error where they cannot.
 	InKey bool
+	// MySQL57 says that the server is MySQL 5.7, which prints a whole double in JSON as 2 where later
+	// versions print 2.0. FromLog must know, to agree with SELECT.
+	MySQL57 bool
 	// Notices may be nil.
 	Notices *Notices
 }

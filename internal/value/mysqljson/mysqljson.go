@@ -34,13 +34,19 @@ const Null = "\x04\x00"
 // only a damaged document, whose offsets share values, gets further.
 const maxGrowth = 16
 
+// Style holds what the versions of the server print differently.
+type Style struct {
+	// BareWholeDoubles prints 2 rather than 2.0.
+	BareWholeDoubles bool
+}
+
 // Append appends a document. What is not UTF-8 becomes U+FFFD and makes intact false. If the document is
 // damaged, valid is false and nothing is appended.
-func Append(dst, document []byte) (out []byte, valid, intact bool) {
+func (s Style) Append(dst, document []byte) (out []byte, valid, intact bool) {
 	if len(document) == 0 {
 		return dst, false, false
 	}
-	p := printer{limit: len(dst) + maxGrowth*len(document)}
+	p := printer{Style: s, limit: len(dst) + maxGrowth*len(document)}
 	if out, valid = p.value(dst, document[0], document[1:], 0); !valid {
 		return dst, false, false
 	}
@@ -48,6 +54,7 @@ func Append(dst, document []byte) (out []byte, valid, intact bool) {
 }
 
 type printer struct {
+	Style
 	limit    int
 	replaced bool
 }
@@ -65,7 +72,7 @@ func (p *printer) value(dst []byte, kind byte, data []byte, depth int) ([]byte, 
 	case int16Value, uint16Value, int32Value, uint32Value, int64Value, uint64Value:
 		return appendInteger(dst, kind, data)
 	case doubleValue:
-		return appendDouble(dst, data)
+		return p.appendDouble(dst, data)
 	case stringValue:
 		text, ok := counted(data)
 		return p.quoted(dst, text), ok

@@ -14,8 +14,8 @@ import (
 )
 
 // appendDouble follows the server: an exponent below 1e-15 and for whole numbers from 1e15, with no plus
-// sign, and ".0" after any other whole number.
-func appendDouble(dst, data []byte) ([]byte, bool) {
+// sign.
+func (s Style) appendDouble(dst, data []byte) ([]byte, bool) {
 	if len(data) < 8 {
 		return dst, false
 	}
@@ -31,7 +31,7 @@ func appendDouble(dst, data []byte) ([]byte, bool) {
 		return append(dst[:plus], dst[plus+1:]...), true
 	case size < 1e-15 && !whole:
 		return strconv.AppendFloat(dst, f, 'e', -1, 64), true
-	case whole:
+	case whole && !s.BareWholeDoubles:
 		return strconv.AppendFloat(dst, f, 'f', 1, 64), true
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, 64), true
