@@ -79,7 +79,7 @@ func checkTokenOf(t failer, column *table.Column, rows [][]reading, at int) {
 }
 
 func isAmbiguous(column *table.Column) bool {
-	return value.Expression(column) != table.Quote(column.Name)
+	return len(column.Labels) > 0 && value.Expression(column) != table.Quote(column.Name)
 }
 
 // checkViews reads the same values through temporary tables, which can change wire types.

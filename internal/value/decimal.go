@@ -73,15 +73,26 @@ func (k *decimal) appendText(dst, cell []byte) ([]byte, error) {
 	if negative && !zero {
 		dst = append(dst, '-')
 	}
-	return append(dst, digits...), nil
+	dst = append(dst, digits...)
+	if point < 0 {
+		return k.appendZeros(dst, 0), nil
+	}
+	return k.appendZeros(dst, len(digits)-point-1), nil
+}
+
+// appendZeros fills a number that has so many digits after the point up to the scale, as a view may not.
+func (k *decimal) appendZeros(dst []byte, places int) []byte {
+	if places == 0 && k.column.Scale > 0 {
+		dst = append(dst, '.')
+	}
+	for ; places < k.column.Scale; places++ {
+		dst = append(dst, '0')
+	}
+	return dst
 }
 
 // fromInteger serves a view that declares a DECIMAL and sends an integer.
 func (k decimal) fromInteger(read integerReader) appender {
-	var fraction string
-	if k.column.Scale > 0 {
-		fraction = "." + strings.Repeat("0", k.column.Scale)
-	}
 	return func(dst, cell []byte) ([]byte, error) {
 		n, negative, ok := read(cell)
 		if !ok {
@@ -90,7 +101,7 @@ func (k decimal) fromInteger(read integerReader) appender {
 		if negative {
 			dst, n = append(dst, '-'), -n
 		}
-		return append(strconv.AppendUint(dst, n, 10), fraction...), nil
+		return k.appendZeros(strconv.AppendUint(dst, n, 10), 0), nil
 	}
 }
 

@@ -162,7 +162,7 @@ func (f *fixture) bothWays(t failer, from *table.Table, o value.Options) [][]rea
 		schema := compiledSchema(t, column, o)
 		for row := range selected {
 			want, got := selected[row][i], logged[row][i]
-			if got.Asking && (strings.Contains(strings.Join(column.Labels, ""), "?") || column.Type == "set" && value.Expression(column) != table.Quote(column.Name)) {
+			if got.Asking && isAmbiguous(column) {
 				got.JSON, got.Asking = want.JSON, false
 			}
 			if got != want {

@@ -55,6 +55,9 @@ func (k *float) appendFinite(dst []byte, f float64) ([]byte, error) {
 	if !jsontext.IsFinite(f) {
 		return dst, k.misfit()
 	}
+	if f == 0 { // MariaDB logs a sign that its SELECT drops
+		return append(dst, '0'), nil
+	}
 	if k.bits() == 32 && float64(float32(f)) == f {
 		return jsontext.AppendFloat(dst, f, 32), nil
 	}
@@ -78,5 +81,12 @@ func (k float) tokenOf(in input) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	return string(jsontext.AppendFloat(nil, f, k.bits())), true
+	token, err := k.appendFinite(nil, f)
+	return string(token), err == nil
+}
+
+// mayRoundOutOfRange reports whether the column is a FLOAT(M,D) or DOUBLE(M,D) with more digits than its bits
+// can hold, so that 999999.999 may be stored as 1000000.
+func mayRoundOutOfRange(column *table.Column) bool {
+	return column.Type == "float" && column.Length > 7 || column.Type == "double" && column.Length > 15
 }

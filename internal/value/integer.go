@@ -80,12 +80,27 @@ func (k integer) schema() Property {
 func (k integer) fromSelect(field table.Field) (Codec, bool) {
 	switch field.Type {
 	case mysql.MYSQL_TYPE_BIT:
+		// MySQL declares a view's expression on bits as a BIGINT, and may then send either bits or digits.
 		return k.codec(readBits), k.column.Type == "bit"
 	case mysql.MYSQL_TYPE_NEWDECIMAL:
 		return k.codec(readDigits), field.Scale == 0
 	}
 	size, ok := wireSizes[field.Type]
-	return k.codec(fixedInteger(size, field.Unsigned)), ok
+	read := fixedInteger(size, field.Unsigned)
+	if k.column.Type == "year" {
+		read = zeroForYearBase(read)
+	}
+	return k.codec(read), ok
+}
+
+// zeroForYearBase mends the zero of MariaDB's YEAR(2), which it reads as 1900.
+func zeroForYearBase(read integerReader) integerReader {
+	return func(cell []byte) (n uint64, negative, ok bool) {
+		if n, negative, ok = read(cell); n == yearBase {
+			n = 0
+		}
+		return n, negative, ok
+	}
 }
 
 func (k integer) fromLog(stored table.Stored) (Codec, bool) {

@@ -42,8 +42,9 @@ func TestTimeZonesDoNotShiftValues(t *testing.T) {
 			f := newFixture(t, server)
 			created := f.create(t, "instant TIMESTAMP(6) NULL, wall DATETIME, KEY (instant)", `SET time_zone = 'Test/New_York';
 				INSERT INTO @t (instant, wall) VALUES ('2024-03-10 03:00:00', '2024-03-10 02:30:00');
-				SET timestamp = 1730611800; INSERT INTO @t (instant, wall) VALUES (NOW(), NOW());
-				SET timestamp = 1730615400; INSERT INTO @t (instant, wall) VALUES (NOW(), NOW())`)
+				INSERT INTO @t (instant, wall) VALUES ('2024-11-03 01:30:00', '2024-11-03 01:30:00');
+				SET time_zone = '-05:00';
+				INSERT INTO @t (instant, wall) VALUES ('2024-11-03 01:30:00', '2024-11-03 01:30:00')`)
 			rows := f.bothWays(t, created, defaults)
 			expectJSON(t, rows,
 				`"2024-03-10T07:00:00+00:00" "2024-03-10T02:30:00+00:00"`,
@@ -66,13 +67,13 @@ func TestOtherStorageOfMariaDB(t *testing.T) {
 		expectJSON(t, f.bothWays(t, created, defaults), `"{\"a\":\n"`, "null", `"1 2"`)
 	})
 	t.Run("YEAR(2)", func(t *testing.T) {
-		created := f.create(t, "v YEAR(2), KEY (v)", `INSERT INTO @t (v) VALUES (1901), (1970), (1999), (2000), (2024), (2155)`)
+		created := f.create(t, "v YEAR(2), KEY (v)", `INSERT INTO @t (v) VALUES (1901), (1970), (1999), (2000), (2024), (2155), (3000)`)
 		rows := f.bothWays(t, created, defaults)
-		expectJSON(t, rows, "1901", "1970", "1999", "2000", "2024", "2155")
+		expectJSON(t, rows, "1901", "1970", "1999", "2000", "2024", "2155", "0")
 	})
 }
 
-func TestLargestEnum(t *testing.T) {
+func TestEnumOfTwoBytes(t *testing.T) {
 	onEachServer(t, func(t *testing.T, f *fixture) {
 		// Before MySQL 8 a table's description must fit in 64 kB. The servers compare each label with every
 		// other, which makes the true limit of 65,535 too slow to test here.
@@ -124,13 +125,14 @@ func TestOpaqueValuesInJSON(t *testing.T) {
 func TestViewsOfExpressions(t *testing.T) {
 	cases := [][2]string{
 		{"i + 1", "8"}, {"-i", "-7"}, {"i / 2", "3.5000"}, {"i DIV 2", "3"}, {"i > 0", "1"}, {"FLOOR(d)", "1"}, {"ROUND(d, 1)", "1.5"},
-		{"CAST(-1 AS UNSIGNED)", "18446744073709551615"}, {"IF(i, i, d)", "7.00"}, {"f * 2", "3"}, {"COALESCE(f, f)", "1.5"},
+		{"~i", "18446744073709551608"}, {"IF(i, i, 0.5)", "7.0"}, {"f * 2", "3"}, {"COALESCE(f, f)", "1.5"},
 		{"NULL", "null"}, {"'é'", `"é"`}, {"CONCAT(s, i)", `"é7"`}, {"CONVERT(s USING utf16)", `"é"`}, {"COALESCE(e, e)", `"b"`},
 		{"UNHEX('AB')", `"AB"`}, {"DATE(t)", `"2024-01-02T00:00:00+00:00"`}, {"TIME(t)", `"03:04:05"`}, {"YEAR(t)", "2024"},
 		{"t + INTERVAL 1 DAY", `"2024-01-03T03:04:05+00:00"`}, {"COALESCE(DATE(t), t)", `"2024-01-02T00:00:00+00:00"`},
 		{"POINT(i, i)", `{"type":"Point","coordinates":[7,7]}`}, {"JSON_UNQUOTE('\"x\"')", `"x"`}, {"b", "258"}, {"b + 0", "258"},
 		{"SUM(i)", "7"}, {"COUNT(*)", "1"}, {"AVG(d)", "1.500000"}, {"MAX(t)", `"2024-01-02T03:04:05+00:00"`}, {"MAX(e)", `"b"`},
-		{"MAX(y)", "2024"}, {"GROUP_CONCAT(s)", `"é"`}, {"MAX(b)", "258"}, {"COALESCE(b, b)", "258"}, {"(SELECT b)", "258"},
+		{"MAX(y)", "2024"}, {"GROUP_CONCAT(s)", `"é"`}, {"MAX(b)", "258"},
+		{"CAST(COALESCE(b, b) AS UNSIGNED)", "258"}, {"COALESCE(y, y)", "2024"}, {"(SELECT y)", "2024"},
 	}
 	onEachServer(t, func(t *testing.T, f *fixture) {
 		base := f.create(t, "i INT, d DECIMAL(5,2), f FLOAT, s VARCHAR(5) CHARSET latin1, e ENUM('a','b'), t DATETIME, y YEAR, b BIT(10)",
@@ -145,6 +147,14 @@ func TestViewsOfExpressions(t *testing.T) {
 			})
 		}
 	})
+}
+
+// MariaDB declares these as BIT and sends digits. On MySQL they are refused, as TestMismatches shows.
+func TestViewsOfBitsOnMariaDB(t *testing.T) {
+	f := newFixture(t, testserver.Shared(t, testserver.MariaDB))
+	base := f.create(t, "a BIT(1), b BIT(8)", "INSERT INTO @t VALUES (1, 0, 1)").Name.Table
+	f.write(t, "CREATE VIEW v AS SELECT id, COALESCE(a, a) a, (SELECT b) b FROM "+base)
+	expectJSON(t, f.selected(t, f.describe(t, "v"), defaults, ""), "false 1")
 }
 
 func TestLiteralsUseTheIndex(t *testing.T) {

@@ -13,13 +13,17 @@ import (
 // hexPrefix starts a token that spells out stored bytes.
 const hexPrefix = "0x"
 
-// Operand gives what to compare with a Literal. It is the column's name, except for a SET of 64 labels, which
-// the server sorts without a sign but compares with one.
+// Operand gives what to compare with a Literal. It is the column's name, except for two rare types that the
+// server would compare wrongly, and which then go without their index.
 func Operand(column *table.Column) string {
-	if isSet(column) && len(column.Labels) == 64 {
-		return "CAST(" + table.Quote(column.Name) + " AS UNSIGNED)"
+	name := table.Quote(column.Name)
+	switch {
+	case isSet(column) && len(column.Labels) == 64: // sorted without a sign, but compared with one
+		return "CAST(" + name + " AS UNSIGNED)"
+	case mayRoundOutOfRange(column): // the optimizer takes it that no row is out of range
+		return "(" + name + " + 0e0)"
 	}
-	return table.Quote(column.Name)
+	return name
 }
 
 // Literal gives SQL that compares exactly with the Operand, by the column's collation and with its index.

@@ -122,10 +122,16 @@ func Schema(column *table.Column, o Options) (Property, error) {
 
 // Expression gives what to SELECT for a column, so that FromSelect can read it.
 func Expression(column *table.Column) string {
-	if needsNumber(column) {
+	name := table.Quote(column.Name)
+	switch {
+	case needsNumber(column):
 		return numberedLabel(column)
+	case column.Type == "bit": // a view may send its digits, labelled as bits
+		return "CAST(" + name + " AS UNSIGNED)"
+	case column.Type == "year": // MariaDB alone reads these comments, and alone has a YEAR(2) that hides its century
+		return "/*M! YEAR( */" + name + "/*M! ) */"
 	}
-	return table.Quote(column.Name)
+	return name
 }
 
 // FromSelect gives the codec for a column's Expression, which the server describes as field.
@@ -140,7 +146,8 @@ func FromSelect(column *table.Column, field table.Field, o Options) (Codec, erro
 	}
 	codec, ok := k.fromSelect(field)
 	if !ok {
-		return Codec{}, fmt.Errorf("column %s is defined as %s, but the server sends %+v: %w", s.name(), column.Type, field, ErrMismatch)
+		return Codec{}, fmt.Errorf("%w: %s is a %s, but the server sends type %d; if it is in a view, CAST it there",
+			ErrMismatch, s.name(), column.Type, field.Type)
 	}
 	return codec, nil
 }
@@ -155,7 +162,8 @@ func FromLog(column *table.Column, stored table.Stored, o Options) (Codec, error
 	plain, compressed := uncompressed(stored)
 	codec, ok := k.fromLog(plain)
 	if !ok {
-		return Codec{}, fmt.Errorf("column %s is defined as %s, but the log holds %+v: %w", s.name(), column.Type, stored, ErrMismatch)
+		return Codec{}, fmt.Errorf("%w: %s is a %s, but the log holds type %d with length %d and scale %d",
+			ErrMismatch, s.name(), column.Type, stored.Type, stored.Length, stored.Scale)
 	}
 	if compressed {
 		return s.inflating(codec), nil
@@ -173,7 +181,7 @@ func (s *subject) name() string { return table.Quote(s.column.Name) }
 
 // misfit leaves the value out, since errors reach logs that the data should not.
 func (s *subject) misfit() error {
-	return fmt.Errorf("column %s holds a value that is not a valid %s: %w", s.name(), s.column.Type, ErrMismatch)
+	return fmt.Errorf("%w: %s holds a value that is not a valid %s", ErrMismatch, s.name(), s.column.Type)
 }
 
 func (s *subject) unsupported(cause error) error {
