@@ -1,0 +1,147 @@
+package rows
+
+import (
+	"fmt"
+
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/singer"
+	"tap-mysql/internal/table"
+	"tap-mysql/internal/value"
+)
+
+// Cell says where a column lies among a row's cells, and how to read it.
+type Cell struct {
+	column *table.Column
+	// at is -1 for a column that these rows do not have.
+	at    int
+	codec value.Codec
+}
+
+// Token appends the column's token to dst. It gives nil for NULL.
+func (c *Cell) Token(dst []byte, cells [][]byte) ([]byte, error) {
+	if c.at < 0 || cells[c.at] == nil {
+		return nil, nil
+	}
+	if dst == nil {
+		dst = []byte{}
+	}
+	return c.codec.Token(dst, cells[c.at])
+}
+
+// At gives the column's place among the cells.
+func (c *Cell) At() int { return c.at }
+
+type field struct {
+	Cell
+	// label is the punctuation and name before the value.
+	label []byte
+	inKey bool
+}
+
+// Encoder writes the records of rows that share a layout. It serves one goroutine.
+type Encoder struct {
+	shape  *Shape
+	fields []field
+	key    []Cell
+	// extra holds the cells of a Query's Extra columns.
+	extra []Cell
+}
+
+func (e *Encoder) addField(cell Cell, name string) {
+	opening := byte(',')
+	if len(e.fields) == 0 {
+		opening = '{'
+	}
+	label := append(append([]byte{opening}, singer.Quote(name)...), ':')
+	e.fields = append(e.fields, field{Cell: cell, label: label, inKey: holds(e.shape.Key, name)})
+}
+
+func (e *Encoder) findKey() {
+	for _, column := range e.shape.Key {
+		for i, emitted := range e.shape.Columns {
+			if emitted.Name == column.Name {
+				e.key = append(e.key, e.fields[i].Cell)
+			}
+		}
+	}
+}
+
+// Append writes a row's record without its closing brace, so that the caller can add fields.
+func (e *Encoder) Append(dst []byte, cells [][]byte) ([]byte, error) {
+	for i := range e.fields {
+		f := &e.fields[i]
+		dst = append(dst, f.label...)
+		if f.at < 0 || cells[f.at] == nil {
+			if f.inKey {
+				return nil, e.nullKeyError(f.column)
+			}
+			dst = append(dst, "null"...)
+			continue
+		}
+		var err error
+		if dst, err = f.codec.JSON(dst, cells[f.at]); err != nil {
+			return nil, fmt.Errorf("column %s of %s%s: %w", f.column.Name, e.shape.Table.Name, e.Locate(cells), err)
+		}
+	}
+	return dst, nil
+}
+
+func (e *Encoder) nullKeyError(column *table.Column) error {
+	return fmt.Errorf("key column %s of %s is NULL in a row; choose key properties that are never NULL", column.Name, e.shape.Table.Name)
+}
+
+// Key gives the tokens of a row's key properties.
+func (e *Encoder) Key(cells [][]byte) (keyset.Key, error) { return e.tokens(e.key, cells) }
+
+// Extra gives the tokens of the Query's Extra columns, none of which may be NULL.
+func (e *Encoder) Extra(cells [][]byte) (keyset.Key, error) { return e.tokens(e.extra, cells) }
+
+func (e *Encoder) tokens(columns []Cell, cells [][]byte) (keyset.Key, error) {
+	key := make(keyset.Key, len(columns))
+	for i := range columns {
+		token, err := columns[i].Token(nil, cells)
+		if err != nil {
+			return nil, fmt.Errorf("column %s of %s: %w", columns[i].column.Name, e.shape.Table.Name, err)
+		}
+		if token == nil {
+			return nil, e.nullKeyError(columns[i].column)
+		}
+		key[i] = string(token)
+	}
+	return key, nil
+}
+
+// Locate gives words that name a row in a message, such as " at id=7", or nothing if it has no key.
+func (e *Encoder) Locate(cells [][]byte) string {
+	key, err := e.Key(cells)
+	if err != nil || len(key) == 0 {
+		return ""
+	}
+	return " at " + e.shape.Key.Describe(key)
+}
+
+// Largest gives the name and place of the row's longest value outside the key, or -1 if all are NULL.
+func (e *Encoder) Largest(cells [][]byte) (name string, at int) {
+	at = -1
+	longest := 0
+	var scratch []byte
+	for i := range e.fields {
+		f := &e.fields[i]
+		if f.inKey || f.at < 0 || cells[f.at] == nil {
+			continue
+		}
+		if scratch, _ = f.codec.JSON(scratch[:0], cells[f.at]); len(scratch) > longest {
+			name, at, longest = f.column.Name, f.at, len(scratch)
+		}
+	}
+	return name, at
+}
+
+// KeyOnly gives a row that holds only the key of this one.
+func (e *Encoder) KeyOnly(cells [][]byte) [][]byte {
+	bare := make([][]byte, len(cells))
+	for _, cell := range e.key {
+		bare[cell.at] = cells[cell.at]
+	}
+	return bare
+}

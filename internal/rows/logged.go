@@ -1,0 +1,191 @@
+package rows
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/filter"
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/table"
+	"tap-mysql/internal/value"
+)
+
+// Decoder reads the row images of one table map, with the definition that held when they were logged.
+type Decoder struct {
+	Encoder
+	definition *table.Definition
+	stored     []table.Stored
+	// exact is false when these rows cannot give a record that fits today's SCHEMA.
+	exact bool
+	// findable is false when their keys cannot be looked up in today's table.
+	findable bool
+
+	filter       *filter.Bound
+	filterCells  []Cell
+	filterTokens [][]byte
+	tokenBuffers [][]byte
+}
+
+// Decoder gives the decoder for a table map. It fails if the map does not fit the definition.
+func (s *Shape) Decoder(definition *table.Definition, tableMap *binlog.TableMap) (*Decoder, error) {
+	if err := tableMap.Fit(definition); err != nil {
+		return nil, err
+	}
+	d := &Decoder{Encoder: Encoder{shape: s}, definition: definition, stored: tableMap.Columns, exact: true}
+	for _, column := range s.Columns {
+		cell, err := d.cellFor(column)
+		if err != nil {
+			return nil, err
+		}
+		// A nullable column that was added later read NULL at that time.
+		addedLater := column.Nullable && !column.Generated && definition.Column(column.Name) == nil
+		d.exact = d.exact && (cell.at >= 0 || addedLater)
+		d.addField(cell, column.Name)
+	}
+	for _, column := range s.Departed {
+		cell, err := d.cellFor(column)
+		if err != nil {
+			return nil, err
+		}
+		if cell.at >= 0 {
+			d.addField(cell, column.Name)
+		}
+	}
+	d.findKey()
+	d.findable = len(s.Key) > 0
+	for i, cell := range d.key {
+		d.findable = d.findable && cell.at >= 0 && keyset.SharesTokens(cell.column, s.Key[i])
+	}
+	return d, d.bindFilter()
+}
+
+// cellFor finds a declared column in these rows, if its values of that time are valid under its schema of today.
+func (d *Decoder) cellFor(declared *table.Column) (Cell, error) {
+	then := d.definition.Column(declared.Name)
+	if then == nil || !fitsSchema(then, declared, d.shape.Options(declared.Name)) {
+		return Cell{column: declared, at: -1}, nil
+	}
+	return d.cellAt(d.definition.Find(declared.Name))
+}
+
+func (d *Decoder) cellAt(at int) (Cell, error) {
+	column := &d.definition.Columns[at]
+	codec, err := value.FromLog(column, d.stored[at], d.shape.Options(column.Name))
+	if err != nil {
+		return Cell{}, fmt.Errorf("column %s: %w", column.Name, err)
+	}
+	return Cell{column: column, at: at, codec: codec}, nil
+}
+
+func fitsSchema(then, now *table.Column, options value.Options) bool {
+	if then.SameStorage(now) {
+		return true
+	}
+	old, oldErr := value.Schema(then, options)
+	current, currentErr := value.Schema(now, options)
+	if oldErr != nil || currentErr != nil || !slices.Equal(old.Type, current.Type) {
+		return false
+	}
+	if then.IsInteger() && now.IsInteger() {
+		sizes := []string{"tinyint", "smallint", "mediumint", "int", "bigint"}
+		growth := slices.Index(sizes, now.Type) - slices.Index(sizes, then.Type)
+		return growth >= 0 && then.Unsigned == now.Unsigned || growth > 0 && then.Unsigned
+	}
+	return then.Type == now.Type && then.Length <= now.Length && keyset.SharesTokens(then, now)
+}
+
+func (d *Decoder) bindFilter() error {
+	if d.shape.Filter == nil {
+		return nil
+	}
+	// A filter that names a column added later is left to the server.
+	if d.filter, _ = d.shape.Filter.Bind(d.definition); d.filter == nil {
+		return nil
+	}
+	for _, name := range d.shape.Filter.Columns() {
+		cell, err := d.cellAt(d.definition.Find(name))
+		if err != nil {
+			return err
+		}
+		d.filterCells = append(d.filterCells, cell)
+	}
+	d.filterTokens = make([][]byte, len(d.filterCells))
+	d.tokenBuffers = make([][]byte, len(d.filterCells))
+	return nil
+}
+
+// Judge says whether a row passes the stream's filter.
+func (d *Decoder) Judge(image *binlog.Image) (filter.Verdict, error) {
+	if d.shape.Filter == nil {
+		return filter.In, nil
+	}
+	if d.filter == nil || !present(d.filterCells, image) {
+		return filter.AskServer, nil
+	}
+	for i := range d.filterCells {
+		token, err := d.filterCells[i].Token(d.tokenBuffers[i][:0], image.Cells)
+		if errors.Is(err, value.ErrAskServer) {
+			return filter.AskServer, nil
+		} else if err != nil {
+			return filter.Out, err
+		}
+		if d.filterTokens[i] = token; token != nil {
+			d.tokenBuffers[i] = token
+		}
+	}
+	return d.filter.Match(d.filterTokens), nil
+}
+
+// Complete reports whether the image alone gives the row's record.
+func (d *Decoder) Complete(image *binlog.Image) bool {
+	return d.exact && (image.Whole || !slices.ContainsFunc(d.fields, func(f field) bool {
+		return f.at >= 0 && image.Absent[f.at]
+	}))
+}
+
+// Identifies reports whether the image holds a key that means the same in today's table.
+func (d *Decoder) Identifies(image *binlog.Image) bool {
+	return d.findable && present(d.key, image)
+}
+
+// SameKey reports whether two images that both identify a row have the same key.
+func (d *Decoder) SameKey(before, after *binlog.Image) bool {
+	for i := range d.key {
+		if at := d.key[i].at; !bytes.Equal(before.Cells[at], after.Cells[at]) {
+			return false
+		}
+	}
+	return true
+}
+
+// Cell finds one of today's columns in these rows. It gives nil if its tokens of that time differ.
+func (d *Decoder) Cell(column *table.Column) *Cell {
+	at := d.definition.Find(column.Name)
+	if at < 0 || !keyset.SharesTokens(&d.definition.Columns[at], column) {
+		return nil
+	}
+	cell, err := d.cellAt(at)
+	if err != nil {
+		return nil
+	}
+	return &cell
+}
+
+// InheritKey fills in the key columns that a minimal after image leaves out because they did not change.
+func (d *Decoder) InheritKey(before, after *binlog.Image) {
+	if after.Whole {
+		return
+	}
+	for _, cell := range d.key {
+		if cell.at >= 0 && after.Absent[cell.at] && !before.Absent[cell.at] {
+			after.Cells[cell.at], after.Absent[cell.at] = before.Cells[cell.at], false
+		}
+	}
+}
+
+func present(cells []Cell, image *binlog.Image) bool {
+	return image.Whole || !slices.ContainsFunc(cells, func(c Cell) bool { return image.Absent[c.at] })
+}

@@ -1,0 +1,152 @@
+package rows
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/table"
+	"tap-mysql/internal/value"
+)
+
+// Query picks rows of a Shape's table. The Shape's filter always applies.
+type Query struct {
+	// Where holds conditions that must all be true.
+	Where   []string
+	OrderBy string
+	// Index names an index that the server must use.
+	Index string
+	// Limit is 0 for all rows. Offset needs a Limit.
+	Limit, Offset int
+	// Extra names columns whose tokens are wanted, whether or not they are emitted.
+	Extra keyset.Order
+}
+
+// Visitor is given each row. The cells are valid until it returns.
+type Visitor func(encoder *Encoder, cells [][]byte) error
+
+// Select reads rows.
+func (s *Shape) Select(ctx context.Context, conn *source.Conn, query Query, visit Visitor) error {
+	return s.read(ctx, conn, s.Columns, query, visit)
+}
+
+// SelectKeys reads the rows that have these key properties, as the server compares them.
+func (s *Shape) SelectKeys(ctx context.Context, conn *source.Conn, keys []keyset.Key, visit Visitor) error {
+	const keysPerQuery = 500
+	for some := range slices.Chunk(keys, keysPerQuery) {
+		among, err := s.Key.Among(some)
+		if err != nil {
+			return err
+		}
+		if err := s.Select(ctx, conn, Query{Where: []string{among}}, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tokens reads only the query's Extra columns.
+func (s *Shape) Tokens(ctx context.Context, conn *source.Conn, query Query, visit func(keyset.Key) error) error {
+	return s.read(ctx, conn, nil, query, func(encoder *Encoder, cells [][]byte) error {
+		key, err := encoder.Extra(cells)
+		if err != nil {
+			return err
+		}
+		return visit(key)
+	})
+}
+
+// Probe gives the Extra columns of the query's first row, or nil if there is none.
+func (s *Shape) Probe(ctx context.Context, conn *source.Conn, query Query) (keyset.Key, error) {
+	var found keyset.Key
+	query.Limit = 1
+	err := s.Tokens(ctx, conn, query, func(key keyset.Key) error {
+		found = key
+		return nil
+	})
+	return found, err
+}
+
+// Any reports whether a row meets the conditions.
+func (s *Shape) Any(ctx context.Context, conn *source.Conn, conditions ...string) (bool, error) {
+	sql, err := s.sql("1", Query{Where: conditions, Limit: 1})
+	if err != nil {
+		return false, err
+	}
+	found, err := conn.Query(ctx, sql)
+	return len(found) > 0, err
+}
+
+func (s *Shape) read(ctx context.Context, conn *source.Conn, emitted []*table.Column, query Query, visit Visitor) error {
+	columns := slices.Clone(emitted)
+	for _, column := range query.Extra {
+		if !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+	}
+	expressions := make([]string, len(columns))
+	for i, column := range columns {
+		expressions[i] = value.Expression(column)
+	}
+	sql, err := s.sql(strings.Join(expressions, ", "), query)
+	if err != nil {
+		return err
+	}
+	encoder := &Encoder{shape: s}
+	return conn.Stream(ctx, sql,
+		func(fields []table.Field) error {
+			return encoder.bindResult(columns, len(emitted), query.Extra, fields)
+		},
+		func(cells [][]byte) error { return visit(encoder, cells) })
+}
+
+// bindResult chooses the codecs for a result whose first columns are the emitted ones.
+func (e *Encoder) bindResult(columns []*table.Column, emitted int, extra keyset.Order, fields []table.Field) error {
+	cells := make([]Cell, len(columns))
+	for i, column := range columns {
+		codec, err := value.FromSelect(column, fields[i], e.shape.Options(column.Name))
+		if err != nil {
+			return fmt.Errorf("table %s: %w", e.shape.Table.Name, err)
+		}
+		cells[i] = Cell{column: column, at: i, codec: codec}
+	}
+	for _, cell := range cells[:emitted] {
+		e.addField(cell, cell.column.Name)
+	}
+	if emitted > 0 {
+		e.findKey()
+	}
+	for _, column := range extra {
+		e.extra = append(e.extra, cells[slices.Index(columns, column)])
+	}
+	return nil
+}
+
+func (s *Shape) sql(expressions string, query Query) (string, error) {
+	conditions := query.Where
+	if s.Filter != nil {
+		bound, err := s.Filter.Bind(&s.Table.Definition)
+		if err != nil {
+			return "", err
+		}
+		conditions = append(slices.Clone(conditions), bound.SQL())
+	}
+	sql := "SELECT " + expressions + " FROM " + s.Table.Name.Quoted()
+	if query.Index != "" {
+		sql += " FORCE INDEX (" + table.Quote(query.Index) + ")"
+	}
+	if len(conditions) > 0 {
+		sql += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	if query.OrderBy != "" {
+		sql += " ORDER BY " + query.OrderBy
+	}
+	if query.Limit > 0 {
+		sql += " LIMIT " + strconv.Itoa(query.Offset) + ", " + strconv.Itoa(query.Limit)
+	}
+	return sql, nil
+}

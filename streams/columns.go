@@ -1,0 +1,152 @@
+package streams
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/filter"
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/rows"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+)
+
+// buildShape works out which columns the stream emits, and its key.
+func (w *work) buildShape(live *table.Table, run spec.Run, b *bookmarks.Bookmark) (err error) {
+	w.shape = &rows.Shape{Table: live, Values: run.Values, LogMetadata: run.AddLogMetadata, Notices: &w.notices}
+	if w.shape.Key, err = w.chooseKeyProperties(live); err != nil {
+		return err
+	}
+	w.withholdSuspects(live, b)
+	for i := range live.Columns {
+		if column := &live.Columns[i]; w.emits(column, b) {
+			w.shape.Columns = append(w.shape.Columns, column)
+		}
+	}
+	if len(w.shape.Columns) == 0 {
+		return fault.Input("no column of %s is selected; select at least one, or deselect the stream", live.Name)
+	}
+	if b.Method == spec.LogBased && b.Definition != nil && b.Delivered.Known {
+		w.shape.Departed = w.departedColumns(live, b)
+	}
+	if w.Where != "" {
+		if w.shape.Filter, err = filter.Parse(w.Where); err != nil {
+			return err
+		}
+		_, err = w.shape.Filter.Bind(&live.Definition)
+	}
+	return err
+}
+
+func (w *work) chooseKeyProperties(live *table.Table) (keyset.Order, error) {
+	names := w.KeyProperties
+	if own := live.Key(); len(names) == 0 && own != nil {
+		names = own.Columns
+	}
+	key := keyset.OrderOf(&live.Definition, names)
+	if key == nil {
+		return nil, fault.Input("the catalog's key properties (%s) are not all columns of %s; correct them, or run Meltano with --refresh-catalog",
+			strings.Join(names, ", "), live.Name)
+	}
+	unique := slices.ContainsFunc(live.Indexes, func(index table.Index) bool {
+		return index.Unique && !slices.ContainsFunc(index.Columns, func(name string) bool { return !hasName(names, name) })
+	})
+	if len(key) > 0 && !unique && !live.IsView {
+		w.advise("no unique index backs the key properties (%s), so rows that share them overwrite each other in the target; "+
+			"if the table's key has changed, run Meltano with --refresh-catalog", strings.Join(names, ", "))
+	}
+	return key, nil
+}
+
+// emits applies the selection. Key properties and a configured replication key are always sent.
+func (w *work) emits(column *table.Column, b *bookmarks.Bookmark) bool {
+	if slices.Contains(w.shape.Key, column) || strings.EqualFold(column.Name, w.ReplicationKey) {
+		return true
+	}
+	switch choice := w.Choose(column.Name); {
+	case choice == spec.Deselected:
+		return false
+	case choice == spec.Unlisted:
+		w.advise("column %s is not in the catalog and is left out; run Meltano with --refresh-catalog, or set include_new_columns", column.Name)
+		return false
+	case hasName(b.Delivered.Withheld, column.Name):
+		w.advise("column %s is left out because it may be an excluded column under a new name; "+
+			"to send it, remove it from withheld_columns in the bookmark", column.Name)
+		return false
+	}
+	return true
+}
+
+// departedColumns gives the selected columns that were dropped after the bookmark's position.
+func (w *work) departedColumns(live *table.Table, b *bookmarks.Bookmark) (departed []*table.Column) {
+	for i := range b.Definition.Columns {
+		column := &b.Definition.Columns[i]
+		choice := w.Choose(column.Name)
+		if live.Column(column.Name) == nil && !hasName(b.Delivered.Omitted, column.Name) && (choice == spec.Selected || choice == spec.Implied) {
+			departed = append(departed, column)
+		}
+	}
+	return departed
+}
+
+// withholdSuspects keeps out the new columns that only a wildcard lets in, if an excluded column has
+// vanished at the same time: it may have been renamed.
+func (w *work) withholdSuspects(live *table.Table, b *bookmarks.Bookmark) {
+	if b.Definition == nil || !slices.ContainsFunc(b.Definition.Columns, func(c table.Column) bool {
+		return live.Column(c.Name) == nil && w.excludes(c.Name, b)
+	}) {
+		return
+	}
+	for _, column := range live.Columns {
+		if b.Definition.Column(column.Name) == nil && w.Choose(column.Name) == spec.Implied {
+			b.Delivered.Withheld = withName(b.Delivered.Withheld, column.Name)
+		}
+	}
+}
+
+func (w *work) excludes(column string, b *bookmarks.Bookmark) bool {
+	return w.Choose(column) == spec.Deselected || hasName(b.Delivered.Withheld, column)
+}
+
+// advise notes a warning that holds for this run only.
+func (w *work) advise(format string, args ...any) {
+	w.advice = append(w.advice, fmt.Sprintf(format, args...))
+}
+
+// noteDefinition moves the bookmark to a definition, and notes what the rows sent under it look like.
+func noteDefinition(b *bookmarks.Bookmark, shape *rows.Shape, definition *table.Definition) {
+	b.Definition = definition
+	delivered := &b.Delivered
+	delivered.Known, delivered.Key, delivered.Values, delivered.Where = true, shape.Key.Names(), shape.Values, whereText(shape)
+	if definition == nil {
+		return
+	}
+	delivered.Omitted = nil
+	for _, column := range definition.Columns {
+		if !shape.Declares(column.Name) {
+			delivered.Omitted = append(delivered.Omitted, column.Name)
+		}
+	}
+}
+
+func whereText(shape *rows.Shape) string {
+	if shape.Filter == nil {
+		return ""
+	}
+	return shape.Filter.String()
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+// withName adds a name to a copy of the list.
+func withName(names []string, name string) []string {
+	if hasName(names, name) {
+		return names
+	}
+	return append(slices.Clone(names), name)
+}

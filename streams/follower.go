@@ -1,0 +1,241 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/rows"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+)
+
+// follower is one stream's place in the log. What it knows reaches the bookmark only at a checkpoint, so
+// the saved definition always belongs to the saved position.
+type follower struct {
+	*work
+	tail  *tail
+	table table.Name
+	// from is where the stream's own reading starts. The reader may start earlier, for other streams.
+	from position.Position
+	// definition is the table as it was at the reader's place, or nil if that is not known.
+	definition *table.Definition
+	shadow     position.Position
+
+	// sweep is set until the span that key queries covered has been passed.
+	sweep *sweep
+	// draining is true once a copy is due, after which only deletes are worth sending.
+	draining bool
+	// reported holds the problems that have been answered in this pass.
+	reported []string
+
+	tableMap *binlog.TableMap
+	// decoder is nil if tableMap's rows cannot be read.
+	decoder *rows.Decoder
+	outlet  *outlet
+	rereads rereads
+	decoded bool
+
+	// keyCell finds the replication key in tableMap's rows, and highest is its largest value sent so far.
+	keyCell          *rows.Cell
+	highest, scratch []byte
+	// future is a token beyond which a time is ahead of the source's clock.
+	future     []byte
+	keyMayMove bool
+}
+
+func (t *tail) newFollower(w *work, from position.Position, definition *table.Definition) *follower {
+	return &follower{work: w, tail: t, table: t.logName(w.Table), from: from, definition: definition}
+}
+
+// attach gives a stream a follower if its plan reads the log, or if a copy is due and deletes may be owed.
+func (t *tail) attach(ctx context.Context, w *work) error {
+	b := t.ledger.read(w.stream)
+	draining := b.Recopy != ""
+	owesDeletes := w.logProblem == nil && len(w.shape.Key) > 0 && b.Method != spec.FullTable &&
+		(w.saved.standing == bookmarks.Usable || b.Mark != nil || !b.SyncedAt.IsZero())
+	if draining && !owesDeletes || !draining && !w.plan.FollowsLog {
+		return nil
+	}
+	f := t.newFollower(w, w.saved.at, b.Definition)
+	f.draining, f.shadow, f.keyMayMove = draining, b.Shadow, b.Key.Value == nil
+	if b.Mark != nil || w.saved.standing != bookmarks.Usable {
+		if err := f.startSweep(ctx, &b); err != nil {
+			return err
+		}
+	}
+	t.changedServer = t.changedServer || !f.from.GTID.IsEmpty() && b.Position.Server != t.server.Identity && !draining
+	w.follower = f
+	return nil
+}
+
+// hasHad reports whether the event's transaction lies before the stream's own position.
+func (f *follower) hasHad(event *binlog.Event) bool {
+	return event.Start.Compare(f.from.Offset) < 0 || f.from.GTID.Has(event.GTID)
+}
+
+// save moves the bookmark to a boundary up to which everything has been sent.
+func (f *follower) save(at position.Position) {
+	if f.draining || at.Compare(f.from.Offset) < 0 {
+		return
+	}
+	if f.sweep != nil && at.Compare(f.sweep.until) >= 0 {
+		f.sweep = nil
+	}
+	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) {
+		if f.sweep != nil {
+			f.saveSweep(b, at)
+			return
+		}
+		b.Position, b.Shadow, b.Mark = at, f.shadow, nil
+		if !at.Time.IsZero() {
+			b.SyncedAt = at.Time
+		}
+		if b.Definition != f.definition {
+			noteDefinition(b, f.shape, f.definition)
+		}
+	})
+}
+
+func (f *follower) saveCeiling() {
+	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) { f.key.raise(b, f.ceiling) })
+	// A key that an open transaction held back gets another chance.
+	f.keyMayMove = f.keyMayMove || f.highest != nil && !slices.Equal(f.ceiling, f.highest)
+}
+
+func (f *follower) setDefinition(definition *table.Definition) {
+	f.definition, f.tableMap, f.decoder = definition, nil, nil
+}
+
+// report answers a problem once in a pass. A copy that falls due after the pass's start needs another pass.
+func (f *follower) report(r rule, problem string, at time.Time) (err error) {
+	if f.draining || slices.Contains(f.reported, problem) {
+		return nil
+	}
+	f.reported = append(f.reported, problem)
+	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) {
+		err = f.answer(b, r, problem, at)
+		f.draining = b.Recopy != ""
+	})
+	if f.draining && f.tail.planIsFixed {
+		return errTableChanged
+	}
+	return err
+}
+
+// warn leaves a standing warning, once in a pass for each topic.
+func (f *follower) warn(topic, warning string) {
+	if !slices.Contains(f.reported, topic) {
+		f.reported = append(f.reported, topic)
+		f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) { b.Warn(warning) })
+	}
+}
+
+// takeLoss answers changes that the log does not hold. They have no place in time that a bridge could start from.
+func (f *follower) takeLoss(event *binlog.Event) error {
+	if f.hasHad(event) || f.sweep.predates(event) {
+		return nil
+	}
+	if !f.draining && (f.OnLogGap == spec.Fail || f.tooLarge()) {
+		return fmt.Errorf("there is a gap in the log: %s; to copy the stream again, run `tap-mysql state resync`", event.Reason)
+	}
+	return f.report(rule{"on_log_gap", spec.Recopy}, "there is a gap in the log: "+event.Reason, event.Time)
+}
+
+// findDecoder prepares for an event's table map. It leaves no decoder if the rows cannot be read.
+func (f *follower) findDecoder(ctx context.Context, event *binlog.Event) error {
+	tableMap := event.Rows.Map
+	if f.tableMap == tableMap {
+		return nil
+	}
+	f.tableMap, f.decoder, f.keyCell = nil, nil, nil
+	if f.definition == nil {
+		if err := f.recoverDefinition(ctx, event); err != nil || f.definition == nil {
+			return err
+		}
+	}
+	decoder, err := f.shape.Decoder(f.definition, tableMap)
+	if err != nil {
+		wasLive := f.definition == &f.shape.Table.Definition
+		if err := f.reportMisfit(err, event); err != nil {
+			return err
+		}
+		if !wasLive {
+			f.setDefinition(nil)
+			return f.findDecoder(ctx, event)
+		}
+	}
+	if f.tableMap, f.decoder = tableMap, decoder; decoder != nil && f.key != nil && f.key.compare != nil {
+		f.keyCell = decoder.Cell(f.key.column)
+	}
+	return nil
+}
+
+func (f *follower) reportMisfit(cause error, event *binlog.Event) error {
+	if f.tail.planIsFixed {
+		return errors.Join(errTableChanged, cause)
+	}
+	return f.report(f.schemaRule(), fmt.Sprintf("the log holds rows that do not fit the table's columns of that time (%v), "+
+		"as after an ALTER that was not logged", cause), event.Time)
+}
+
+// recoverDefinition takes the live definition if no statement on the table follows the event.
+func (f *follower) recoverDefinition(ctx context.Context, event *binlog.Event) error {
+	settled, err := f.isSettled(ctx, event)
+	switch {
+	case err != nil:
+		return err
+	case settled:
+		f.setDefinition(&f.shape.Table.Definition)
+	case f.sweep == nil || !f.sweep.byTime:
+		return f.report(f.schemaRule(), unknownColumns, event.Time)
+	case !f.sweep.predates(event) && !f.draining:
+		f.warnOfUnswept(event.Time, "the table was altered, and the log's older rows cannot be read")
+	}
+	return nil
+}
+
+const unknownColumns = "the table was altered after the position that the log is read from, and its columns at that position are not known"
+
+// isSettled reports whether the event comes with or after the table's last change of columns.
+func (f *follower) isSettled(ctx context.Context, event *binlog.Event) (bool, error) {
+	t := f.tail
+	if t.history == nil {
+		history, err := readHistory(ctx, t.log, t.origin, t.start.Offset)
+		if err != nil {
+			return false, err
+		}
+		t.history = history
+	}
+	last, changed := t.history.lastChange(f.table)
+	return !changed || event.Start.Compare(last) >= 0, nil
+}
+
+// adoptLiveDefinition checks, at the pass's start, that the log's statements led to the table that the server describes.
+func (f *follower) adoptLiveDefinition(ctx context.Context) error {
+	tracked, live := f.definition, &f.shape.Table.Definition
+	f.setDefinition(live)
+	if tracked == nil || f.draining || tracked.SameLayout(live) {
+		return nil
+	}
+	b := f.tail.ledger.read(f.stream)
+	b.Definition = tracked
+	problem, err := f.tail.differenceProblem(ctx, f.work, &b)
+	if err != nil {
+		return err
+	}
+	f.tail.ledger.update(f.stream, func(saved *bookmarks.Bookmark) { saved.Delivered.Retired = b.Delivered.Retired })
+	sameNames := slices.EqualFunc(tracked.Columns, live.Columns, func(a, b table.Column) bool { return a.Name == b.Name })
+	if problem == "" && f.decoded && !sameNames {
+		problem = "its columns differ"
+	}
+	if problem == "" {
+		return nil
+	}
+	return f.report(f.schemaRule(), "the table changed in a way that the log does not show: "+problem, f.tail.clock.Now)
+}

@@ -1,0 +1,189 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/ddl"
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+	"tap-mysql/internal/value"
+)
+
+// rule is one of a stream's policies, with the name that the config gives it.
+type rule struct {
+	option string
+	policy spec.Policy
+}
+
+func (s *stream) schemaRule() rule    { return rule{"on_schema_change", s.OnSchemaChange} }
+func (s *stream) truncateRule() rule  { return rule{"on_truncate", s.OnTruncate} }
+func (s *stream) statementRule() rule { return rule{"on_statement_dml", s.OnStatementDML} }
+
+const repairRemedy = "run `tap-mysql verify --repair`, or `tap-mysql state resync`"
+
+// answer applies a rule to a problem that leaves the target's rows out of date.
+func (w *work) answer(b *bookmarks.Bookmark, r rule, problem string, at time.Time) error {
+	switch {
+	case b.Recopy != "" || b.Resync:
+	case r.policy == spec.Fail:
+		return fmt.Errorf("%s, and %s is fail; run `tap-mysql state resync` to copy the stream again, or set %[2]s to warn to go on", problem, r.option)
+	case r.policy == spec.Recopy && !w.tooLarge():
+		b.Recopy = problem
+	default:
+		why := r.option + " is warn"
+		if r.policy == spec.Recopy {
+			why = "the table has more rows than max_auto_recopy_rows"
+		}
+		b.Warn(fmt.Sprintf("rows delivered up to %s may be out of date: %s; it was not copied again because %s; %s",
+			formatTime(at), problem, why, repairRemedy))
+	}
+	return nil
+}
+
+func (w *work) tooLarge() bool { return w.shape.Table.EstimatedRows > w.MaxAutoRecopyRows }
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// settingsProblem says how the stream's settings have left delivered rows stale, or gives "".
+func (w *work) settingsProblem(b *bookmarks.Bookmark) string {
+	if !b.Delivered.Known {
+		return w.peerProblem(b)
+	}
+	if key := w.shape.Key.Names(); len(key) != len(b.Delivered.Key) ||
+		slices.ContainsFunc(key, func(name string) bool { return !hasName(b.Delivered.Key, name) }) {
+		return fmt.Sprintf("the key properties changed from (%s) to (%s)", strings.Join(b.Delivered.Key, ", "), strings.Join(key, ", "))
+	}
+	for _, column := range w.shape.Columns {
+		if hasName(b.Delivered.Omitted, column.Name) {
+			return "column " + column.Name + " is newly selected"
+		}
+	}
+	return w.optionsProblem(b.Delivered.Values)
+}
+
+func (w *work) optionsProblem(before spec.Values) string {
+	if before == w.shape.Values {
+		return ""
+	}
+	for _, column := range w.shape.Columns {
+		options := w.shape.Options(column.Name)
+		now, _ := value.Schema(column, options) // The SCHEMA has been built, so this cannot fail.
+		options.Values = before
+		if then, _ := value.Schema(column, options); !reflect.DeepEqual(then, now) {
+			return "a value option changed how column " + column.Name + " is written"
+		}
+	}
+	return ""
+}
+
+// peerProblem names a column that the Python taps leave out, or give another type.
+func (w *work) peerProblem(b *bookmarks.Bookmark) string {
+	if b.Peer == nil {
+		return ""
+	}
+	for _, column := range w.shape.Columns {
+		switch {
+		case slices.Contains([]string{"set", "year", "vector", "uuid", "inet4", "inet6", "geometrycollection"}, column.Type),
+			strings.HasSuffix(column.Type, "blob"):
+			return fmt.Sprintf("the tap that wrote the bookmark leaves out column %s (%s)", column.Name, column.Type)
+		case column.Type == "time", column.Type == "bit" && column.Length > 1,
+			column.Type == "tinyint" && column.Length == 1 && slices.Contains(w.shape.Key, column):
+			return fmt.Sprintf("the tap that wrote the bookmark gives column %s (%s) another type", column.Name, column.Type)
+		}
+	}
+	return w.optionsProblem(spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true})
+}
+
+// changesProblem notes changes of columns in the bookmark. It gives the first that leaves delivered rows stale, or "".
+func (w *work) changesProblem(b *bookmarks.Bookmark, changes []ddl.Change) (problem string) {
+	for _, change := range changes {
+		emitted := w.shape.Emits(change.Column)
+		filtered := w.shape.Filter != nil && hasName(w.shape.Filter.Columns(), change.Column)
+		switch {
+		case change.Effect == ddl.Dropped:
+			w.retire(b, change.Column)
+		case change.Effect == ddl.Widened && emitted:
+			w.advise("column %s became a wider integer; some targets start a new column for it, which `tap-mysql state resync` fills", change.Column)
+		case problem != "" || !emitted && !filtered:
+		case change.Effect.Stale():
+			problem = "column " + change.Column + " " + change.Detail
+		case change.Effect == ddl.AddedEmpty && (hasName(b.Delivered.Retired, change.Column) || hasName(b.Delivered.Retired, anyRetired)):
+			problem = "column " + change.Column + " may have the name of one that was dropped"
+		}
+		if change.Effect == ddl.Renamed {
+			w.retire(b, change.Was)
+		}
+	}
+	return problem
+}
+
+// anyRetired stands for all names once too many have been retired to list.
+const anyRetired = "*"
+
+func (w *work) retire(b *bookmarks.Bookmark, column string) {
+	const mostListed = 64
+	if len(b.Delivered.Retired) >= mostListed {
+		b.Delivered.Retired = []string{anyRetired}
+	}
+	if w.Choose(column) != spec.Deselected {
+		b.Delivered.Retired = withName(b.Delivered.Retired, column)
+	}
+}
+
+// differenceProblem judges the table against the saved definition, where no log says what happened in between.
+func (p *pass) differenceProblem(ctx context.Context, w *work, b *bookmarks.Bookmark) (string, error) {
+	if b.Definition == nil || b.Definition.SameLayout(&w.shape.Table.Definition) {
+		return "", nil
+	}
+	changes := ddl.Compare(b.Definition, &w.shape.Table.Definition)
+	for i, change := range changes {
+		if change.Effect != ddl.AddedEmpty || !w.shape.Emits(change.Column) {
+			continue
+		}
+		filled, err := p.oldRowsHaveValues(ctx, w, b, change.Column)
+		if err != nil {
+			return "", err
+		}
+		if filled {
+			changes[i].Effect, changes[i].Detail = ddl.AddedFilled, "is new, and has values in rows that were already delivered"
+		}
+	}
+	return w.changesProblem(b, changes), nil
+}
+
+// oldRowsHaveValues looks at the rows that a query from the bookmark's key would not send again.
+func (p *pass) oldRowsHaveValues(ctx context.Context, w *work, b *bookmarks.Bookmark, column string) (bool, error) {
+	conditions := []string{table.Quote(column) + " IS NOT NULL"}
+	if from := w.key.token(b.Key.Value); from != nil && b.Copy == nil {
+		older, err := keyset.Condition(w.key.column, "<", string(from))
+		if err != nil {
+			return false, err
+		}
+		conditions = append(conditions, older)
+	}
+	conn, err := p.conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	return w.shape.Any(ctx, conn, conditions...)
+}
+
+// dropsSince lists the columns of an earlier definition that the table no longer has.
+func dropsSince(earlier *table.Definition, live *table.Table) (drops []ddl.Change) {
+	if earlier == nil {
+		return nil
+	}
+	for _, column := range earlier.Columns {
+		if live.Column(column.Name) == nil {
+			drops = append(drops, ddl.Change{Column: column.Name, Effect: ddl.Dropped})
+		}
+	}
+	return drops
+}

@@ -1,0 +1,246 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/ddl"
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+)
+
+// takeStatement hands a statement's steps to the followers of the tables that it touches.
+func (t *tail) takeStatement(ctx context.Context, event *binlog.Event) error {
+	steps, err := t.withIndirectWrites(ctx, t.parse(ctx, event))
+	if err != nil {
+		return t.stopAll(err)
+	}
+	var touched []*follower
+	for i := range steps {
+		for _, f := range t.touchedBy(&steps[i]) {
+			if !f.hasHad(event) && !slices.Contains(touched, f) {
+				touched = append(touched, f)
+			}
+		}
+	}
+	if len(touched) == 0 {
+		return nil
+	}
+	// A stream that stops at this statement keeps all that came before it.
+	if err := t.checkpoint(ctx, touched); err != nil {
+		return err
+	}
+	return t.each(touched, func(f *follower) error {
+		for i := range steps {
+			if err := f.takeStep(ctx, &steps[i], event); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// parse gives a statement's steps. One that was logged with an error may have done any part of its work.
+func (t *tail) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
+	session := event.Statement.Context
+	session.DatabaseDefaults = func(database string) (charset, collation string) {
+		if conn, err := t.conn(ctx); err == nil {
+			charset, collation, _ = conn.DatabaseDefaults(ctx, database) // Without them the step cannot be followed.
+		}
+		return charset, collation
+	}
+	steps := ddl.Parse(event.Statement.Text, session)
+	if event.Statement.ErrorCode == 0 {
+		return steps
+	}
+	var doubtful []ddl.Step
+	for _, step := range steps {
+		if reshapes(&step) && step.Kind != ddl.DropDatabase {
+			if step.Kind == ddl.Rename {
+				doubtful = append(doubtful, ddl.Step{Kind: ddl.Unreadable, Table: step.Other})
+			}
+			step = ddl.Step{Kind: ddl.Unreadable, Table: step.Table}
+		}
+		doubtful = append(doubtful, step)
+	}
+	return doubtful
+}
+
+// withIndirectWrites adds the tables that a write reaches through views and triggers.
+func (t *tail) withIndirectWrites(ctx context.Context, steps []ddl.Step) ([]ddl.Step, error) {
+	for _, step := range steps {
+		// Hosted servers write their own heartbeats as statements, to tables of the mysql database.
+		if step.Kind != ddl.Write || step.Table.Table == "" || step.Table.Database == "mysql" {
+			continue
+		}
+		reached, cached := t.indirect[step.Table]
+		if !cached {
+			conn, err := t.conn(ctx)
+			if err != nil {
+				return nil, err
+			}
+			known := false
+			if reached, known, err = conn.IndirectWrites(ctx, step.Table); err != nil {
+				return nil, err
+			}
+			if t.indirect[step.Table] = reached; !known {
+				slog.Warn("a write was logged as SQL text, and what its triggers or routines wrote cannot be seen; "+
+					"have every session use binlog_format=ROW, or grant TRIGGER and SHOW VIEW", "table", step.Table.String())
+			}
+		}
+		for _, name := range reached {
+			steps = append(steps, ddl.Step{Kind: ddl.Write, Table: name})
+		}
+	}
+	return steps, nil
+}
+
+func (t *tail) touchedBy(step *ddl.Step) []*follower {
+	if step.Table.Table == "" {
+		return slices.DeleteFunc(slices.Clone(t.followers), func(f *follower) bool {
+			return step.Kind == ddl.DropDatabase && f.table.Database != step.Table.Database
+		})
+	}
+	touched := t.byTable[step.Table]
+	if step.Kind == ddl.Rename {
+		touched = slices.Concat(touched, t.byTable[step.Other])
+	}
+	if original, isShadow := ddl.ShadowOf(step.Table); isShadow && step.Kind != ddl.Write {
+		touched = slices.Concat(touched, t.byTable[original])
+	}
+	return touched
+}
+
+func (f *follower) takeStep(ctx context.Context, step *ddl.Step, event *binlog.Event) error {
+	arrives := step.Kind == ddl.Rename && step.Other == f.table
+	own := step.Table == f.table || step.Kind == ddl.DropDatabase && step.Table.Database == f.table.Database
+	if ignored, err := f.ignores(ctx, event); ignored || err != nil {
+		return err
+	}
+	switch {
+	case step.Kind == ddl.Write && step.Table.Table == "":
+		f.warn("function", fmt.Sprintf("a stored function's writes were logged as SQL text at %s, and may have changed this table; "+
+			"have every session use binlog_format=ROW, then %s", formatTime(event.Time), repairRemedy))
+		return nil
+	case !own && !arrives:
+		f.noteShadow(step)
+		return nil
+	case step.IfNotExists && (step.Kind == ddl.Create || step.Kind == ddl.CreateLike):
+		// Either the table was there, or its DROP has been answered and its columns count as unknown.
+		return nil
+	case reshapes(step) && f.tail.planIsFixed:
+		return errTableChanged
+	case arrives:
+		return f.takeArrival(ctx, step.Table, event)
+	}
+	return f.takeOwnStep(step, event)
+}
+
+// ignores reports whether a statement is old history to a sweep that began by time. In another server's
+// log, all up to the table's last change of columns is taken for the restoring of a dump.
+func (f *follower) ignores(ctx context.Context, event *binlog.Event) (bool, error) {
+	s := f.sweep
+	if s == nil || !s.byTime || event.Start.Compare(s.until) >= 0 {
+		return false, nil
+	}
+	if s.predates(event) || !s.foreign {
+		return s.predates(event), nil
+	}
+	if _, err := f.isSettled(ctx, event); err != nil {
+		return false, err
+	}
+	last, changed := f.tail.history.lastChange(f.table)
+	return changed && event.Start.Compare(last) <= 0, nil
+}
+
+func (f *follower) takeOwnStep(step *ddl.Step, event *binlog.Event) error {
+	switch step.Kind {
+	case ddl.Write:
+		return f.report(f.statementRule(), "a write to the table was logged as SQL text, not as rows", event.Time)
+	case ddl.Truncate:
+		return f.report(f.truncateRule(), "the table, or a partition of it, was emptied or exchanged", event.Time)
+	case ddl.Rename:
+		if !f.shadow.IsZero() {
+			// The shadow's own RENAME follows.
+			return nil
+		}
+		return f.replace(nil, event)
+	case ddl.Drop, ddl.DropDatabase, ddl.CreateLike:
+		return f.replace(nil, event)
+	case ddl.Create:
+		created, _, _ := step.Apply(nil) // With an error the columns count as unknown.
+		return f.replace(created, event)
+	case ddl.Alter, ddl.Unreadable:
+		return f.alter(step, event)
+	default:
+		return nil
+	}
+}
+
+// replace answers another table, or none, taking the name.
+func (f *follower) replace(definition *table.Definition, event *binlog.Event) error {
+	f.setDefinition(definition)
+	f.shadow = position.Position{}
+	return f.report(f.truncateRule(), "the table was dropped or renamed, and another took its name", event.Time)
+}
+
+func (f *follower) alter(step *ddl.Step, event *binlog.Event) error {
+	before := f.definition
+	f.setDefinition(nil)
+	switch {
+	case before == nil && f.sweep != nil && f.sweep.byTime && event.Start.Compare(f.sweep.until) < 0:
+		// The plan has compared the saved definition with the live one.
+		return nil
+	case before == nil:
+		return f.report(f.schemaRule(), unknownColumns, event.Time)
+	case step.Kind == ddl.Unreadable:
+		return f.report(f.schemaRule(), fmt.Sprintf("the statement at %s changed the table in a way that the tap cannot follow", event.Start), event.Time)
+	}
+	after, changes, err := step.Apply(before)
+	if err != nil {
+		return f.report(f.schemaRule(), fmt.Sprintf("the ALTER at %s cannot be followed (%v)", event.Start, err), event.Time)
+	}
+	return f.takeChanges(before, after, changes, event)
+}
+
+// takeChanges moves to a new definition, and answers what that does to the delivered rows.
+func (f *follower) takeChanges(before, after *table.Definition, changes []ddl.Change, event *binlog.Event) error {
+	f.setDefinition(after)
+	var problem string
+	var leaks bool
+	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) {
+		if leaks = f.withholdRenamed(b, before, changes); !leaks {
+			problem = f.changesProblem(b, changes)
+		}
+	})
+	switch {
+	case leaks:
+		// The next pass reads the statement again, with the column left out.
+		return errTableChanged
+	case problem != "":
+		return f.report(f.schemaRule(), problem, event.Time)
+	}
+	return nil
+}
+
+// withholdRenamed keeps out an excluded column's new name, unless a person has selected it since. It
+// reports whether this pass would emit such a column.
+func (f *follower) withholdRenamed(b *bookmarks.Bookmark, before *table.Definition, changes []ddl.Change) (leaks bool) {
+	for _, change := range changes {
+		if change.Effect != ddl.Renamed || !f.excludes(change.Was, b) || hasName(b.Delivered.Withheld, change.Column) {
+			continue
+		}
+		choice := f.Choose(change.Column)
+		wasAnotherColumn := before.Column(change.Column) != nil || hasName(b.Delivered.Retired, change.Column)
+		if choice != spec.Deselected && (choice != spec.Selected || wasAnotherColumn) {
+			b.Delivered.Withheld = withName(b.Delivered.Withheld, change.Column)
+			leaks = leaks || f.shape.Emits(change.Column)
+		}
+	}
+	return leaks
+}

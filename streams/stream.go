@@ -1,0 +1,115 @@
+package streams
+
+import (
+	"log/slog"
+	"slices"
+	"sync/atomic"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/progress"
+	"tap-mysql/internal/singer"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/textfile"
+	"tap-mysql/internal/value"
+)
+
+// stream is one stream over a whole run.
+type stream struct {
+	spec.Stream
+	// bookmark and unsaved belong to the ledger.
+	bookmark bookmarks.Bookmark
+	unsaved  bool
+
+	// announced is the SCHEMA that the target holds, and sentBefore the count of records when it was sent.
+	announced  *singer.Schema
+	sentBefore int64
+
+	records, deletes atomic.Int64
+	notices          value.Notices
+	progress         *progress.Stream
+	// told holds the warnings that have been logged, so that a later pass does not repeat them.
+	told []string
+
+	// restarts counts the passes that ended early for this stream since it last kept up.
+	restarts int
+	done     bool
+	err      error
+}
+
+// findBookmark also looks where a peer keeps a stream's bookmark, which is always under its id.
+func findBookmark(state *bookmarks.State, wanted spec.Stream) (bookmarks.Bookmark, error) {
+	if !state.Has(wanted.Name) {
+		if other, err := state.Get(wanted.ID); err == nil && !other.Delivered.Known {
+			return other, nil
+		}
+	}
+	return state.Get(wanted.Name)
+}
+
+// warnOfMistypedNames points out a bookmark that was probably meant for a stream that has none.
+func warnOfMistypedNames(job Job) {
+	const mostCompared = 100
+	selected := map[string]bool{}
+	for _, s := range job.Streams {
+		selected[s.Name], selected[s.ID] = true, true
+	}
+	unused := slices.DeleteFunc(job.State.Names(), func(name string) bool { return selected[name] })
+	if len(unused) == 0 || len(unused) > mostCompared {
+		return
+	}
+	for _, s := range job.Streams {
+		if nearest := textfile.Nearest(s.Name, unused); nearest != "" && !job.State.Has(s.Name) && !job.State.Has(s.ID) {
+			slog.Warn("the stream has no bookmark, but the state has one of a similar name; rename it if it was meant for this stream",
+				"stream", s.Name, "bookmark", nearest)
+		}
+	}
+}
+
+func (s *stream) fail(err error) {
+	s.done, s.err = true, err
+	slog.Error("the stream failed: "+err.Error(), "stream", s.Name)
+}
+
+// tell logs a warning once in a run.
+func (s *stream) tell(warning string) {
+	if !slices.Contains(s.told, warning) {
+		s.told = append(s.told, warning)
+		slog.Warn(warning, "stream", s.Name)
+	}
+}
+
+// summarize logs what the run did with each stream, and repeats the standing warnings.
+func (s *session) summarize() {
+	for _, st := range s.streams {
+		st.progress.Finish(st.err)
+		st.tellNotices()
+		outcome := "synced"
+		switch {
+		case st.err != nil:
+			outcome = "failed"
+		case st.announced == nil:
+			outcome = "skipped"
+		case !st.done || st.bookmark.Copy != nil || st.bookmark.Recopy != "":
+			outcome = "stopped"
+		}
+		slog.Info(outcome, "stream", st.Name, "method", st.bookmark.Method, "records", st.records.Load(), "deletes", st.deletes.Load())
+		for _, warning := range st.bookmark.Warnings {
+			slog.Warn("standing warning: "+warning, "stream", st.Name)
+		}
+	}
+}
+
+func (s *stream) tellNotices() {
+	for _, notice := range []struct {
+		count   int64
+		warning string
+	}{
+		{s.notices.InvalidDates.Load(), "zero or invalid dates were sent as null"},
+		{s.notices.OddBooleans.Load(), "TINYINT(1) values other than 0 and 1 were sent as true; set tinyint1_as_boolean to false to keep the numbers"},
+		{s.notices.InvalidText.Load(), "values held bytes that are not valid in their column's character set or type, and were sent with replacements"},
+	} {
+		if notice.count > 0 {
+			slog.Warn(notice.warning, "stream", s.Name, "count", notice.count)
+		}
+	}
+}

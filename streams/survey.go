@@ -1,0 +1,170 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/table"
+)
+
+// survey is the source as a pass found it.
+type survey struct {
+	link
+	server source.Server
+	clock  clock
+
+	// log is nil when it cannot be read, and noLog then says why.
+	log   *binlog.Log
+	noLog error
+	// start is the visible end of the log when the pass began. Without a log it holds only the server.
+	start position.Position
+
+	// tables hold at start, except the unsettled ones, which changed while they were being described.
+	tables    map[table.Name]*table.Table
+	unsettled history
+}
+
+// link is a connection that is dialed when it is needed, and again after an abandoned query has closed it.
+type link struct {
+	dialer *source.Dialer
+	open   *source.Conn
+}
+
+func (l *link) conn(ctx context.Context) (*source.Conn, error) {
+	if l.open != nil && !l.open.Closed() {
+		return l.open, nil
+	}
+	conn, err := l.dialer.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.open = conn
+	return conn, nil
+}
+
+func (l *link) hangUp() {
+	if l.open != nil {
+		l.open.Close()
+	}
+}
+
+// clock is a reading of the source's clock, and when it was taken.
+type clock struct {
+	source.Clock
+	taken time.Time
+}
+
+func readClock(ctx context.Context, conn *source.Conn) (clock, error) {
+	reading, err := conn.Clock(ctx)
+	return clock{Clock: reading, taken: time.Now()}, err
+}
+
+// now estimates the source's time.
+func (c clock) now() time.Time { return c.Now.Add(time.Since(c.taken)) }
+
+// takeSurvey reads the clock, then the position, then the tables. The caller closes the survey.
+func takeSurvey(ctx context.Context, job Job, streams []*stream) (*survey, error) {
+	v := &survey{link: link{dialer: job.Dialer}}
+	if err := v.fill(ctx, job, streams); err != nil {
+		v.close()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
+	conn, err := v.conn(ctx)
+	if err != nil {
+		return err
+	}
+	v.server = conn.Server()
+	if v.clock, err = readClock(ctx, conn); err != nil {
+		return err
+	}
+	if v.noLog = v.observeLog(ctx, job); v.noLog != nil {
+		if isTransient(v.noLog) {
+			return v.noLog
+		}
+		v.start = v.nowhere()
+	}
+	names := make([]table.Name, len(streams))
+	for i, s := range streams {
+		names[i] = s.Table
+	}
+	if v.tables, err = conn.Describe(ctx, names); err != nil || v.log == nil {
+		return err
+	}
+	end, err := v.log.End(ctx)
+	if err != nil {
+		return err
+	}
+	v.unsettled, err = readHistory(ctx, v.log, v.start, end)
+	return err
+}
+
+func (v *survey) observeLog(ctx context.Context, job Job) error {
+	log, err := binlog.Open(ctx, job.Dialer, job.Run.ServerID)
+	if err != nil {
+		return err
+	}
+	if v.start, err = log.Observe(ctx); err != nil {
+		log.Close()
+		return err
+	}
+	v.log = log
+	return nil
+}
+
+// nowhere is the position saved when the log cannot be observed. It still names the server.
+func (v *survey) nowhere() position.Position { return position.Position{Server: v.server.Identity} }
+
+func (v *survey) close() {
+	if v.log != nil {
+		v.log.Close()
+	}
+	v.hangUp()
+}
+
+// logName gives a table's name as the log's events and statements give it.
+func (v *survey) logName(name table.Name) table.Name {
+	if v.server.FoldsNames {
+		return name.Folded()
+	}
+	return name
+}
+
+// logProblem says why the log cannot serve a table, or gives nil.
+func (v *survey) logProblem(t *table.Table) error {
+	switch {
+	case t.IsView:
+		return fmt.Errorf("%s is a view, and the log holds no rows for a view; use FULL_TABLE or INCREMENTAL", t.Name)
+	case v.log == nil:
+		return v.noLog
+	}
+	return v.log.Hides(t.Name)
+}
+
+// location is what the log makes of a saved position.
+type location struct {
+	standing bookmarks.Standing
+	why      string
+	// at is set when the standing is Usable.
+	at position.Position
+}
+
+func (v *survey) locate(ctx context.Context, saved position.Position) (location, error) {
+	if saved.IsZero() {
+		return location{standing: bookmarks.Absent, why: "no position was saved"}, nil
+	}
+	found, err := v.log.Locate(ctx, saved)
+	standings := map[binlog.Standing]bookmarks.Standing{
+		binlog.Usable: bookmarks.Usable, binlog.Purged: bookmarks.Purged, binlog.Behind: bookmarks.Behind,
+		binlog.Reset: bookmarks.Unrelated, binlog.Foreign: bookmarks.Unrelated,
+	}
+	return location{standing: standings[found.Standing], why: found.Reason, at: found.Position}, err
+}

@@ -1,0 +1,315 @@
+package streams
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/table"
+)
+
+// tail is a pass's one reading of the log, for all of its streams. It runs on the pass's own goroutine.
+type tail struct {
+	*pass
+	followers []*follower
+	byTable   map[table.Name][]*follower
+
+	reader *binlog.Reader
+	// origin is the earliest position of any follower.
+	origin position.Position
+	// reached is the latest visible end that the reader has got to, and coveredUntil its time on the source.
+	reached      position.Offset
+	coveredUntil time.Time
+	// history is read on demand, from origin to the pass's start.
+	history history
+	// changedServer is true if a stream came from another server. Until the pass's start is reached, such a
+	// stream has had transactions that the reader's position does not show, so no position is saved.
+	changedServer bool
+	// planIsFixed is true once the copies have begun. A table that changes after that needs another pass.
+	planIsFixed bool
+
+	sink          sink
+	before, after binlog.Image
+	record        []byte
+	// rereadBytes is the size of all the keys and deletes that wait to be read again.
+	rereadBytes int
+	// indirect caches the tables that a statement on a table also writes.
+	indirect map[table.Name][]table.Name
+}
+
+func newTail(p *pass) *tail {
+	return &tail{pass: p, sink: sink{session: p.session}, indirect: map[table.Name][]table.Name{}}
+}
+
+func (t *tail) close() {
+	if t.reader != nil {
+		t.reader.Close()
+	}
+}
+
+// index lists the followers that are still at work.
+func (t *tail) index() {
+	t.followers, t.byTable = nil, map[table.Name][]*follower{}
+	for _, w := range t.active() {
+		if f := w.follower; f != nil {
+			t.followers, t.byTable[f.table] = append(t.followers, f), append(t.byTable[f.table], f)
+			if t.reader == nil && (t.origin.IsZero() || f.from.Compare(t.origin.Offset) < 0) {
+				t.origin = f.from
+			}
+		}
+	}
+}
+
+// reachStart brings every stream that reads the log up to the pass's start, where the live tables hold.
+func (t *tail) reachStart(ctx context.Context) error {
+	for _, w := range t.active() {
+		if err := t.attach(ctx, w); err != nil {
+			if err := t.stop(w, err); err != nil {
+				return err
+			}
+		}
+	}
+	t.index()
+	if err := t.advance(ctx, t.start.Offset, t.clock.Now); err != nil {
+		return err
+	}
+	if err := t.each(t.followers, func(f *follower) error { return f.adoptLiveDefinition(ctx) }); err != nil {
+		return err
+	}
+	t.planIsFixed = true
+	return t.checkpoint(ctx, t.followers)
+}
+
+// catchUp reads as far as the log is visible now, while no chunk is being read.
+func (t *tail) catchUp(ctx context.Context) error {
+	if !slices.ContainsFunc(t.followers, func(f *follower) bool { return !f.isStopped() }) {
+		return nil
+	}
+	now := t.clock.now()
+	end, err := t.log.VisibleEnd(ctx)
+	if err != nil {
+		return t.stopAll(err)
+	}
+	if end != t.reached {
+		t.gate.Lock()
+		defer t.gate.Unlock()
+	}
+	if err := t.advance(ctx, end, now); err != nil {
+		return err
+	}
+	return t.checkpoint(ctx, t.followers)
+}
+
+// connect opens the reader. While it is open, the server does not purge the file that it is in.
+func (t *tail) connect(ctx context.Context) error {
+	if t.reader != nil || len(t.followers) == 0 {
+		return nil
+	}
+	reader, err := t.log.Read(ctx, t.origin, func(name table.Name) bool { return len(t.byTable[name]) > 0 })
+	if err != nil {
+		return t.stopAll(err)
+	}
+	t.reader = reader
+	return nil
+}
+
+// advance hands out the events up to a visible end, which the source had at the given time.
+func (t *tail) advance(ctx context.Context, until position.Offset, at time.Time) error {
+	if len(t.followers) > 0 && t.origin.Compare(until) < 0 {
+		if err := t.connect(ctx); err != nil || t.reader == nil {
+			return err
+		}
+		for {
+			event, err := t.reader.Next(ctx, until)
+			if err != nil {
+				return t.abandon(ctx, err)
+			}
+			if event == nil {
+				break
+			}
+			if err := t.dispatch(ctx, event); err != nil {
+				return err
+			}
+		}
+	}
+	t.reached, t.coveredUntil = until, at
+	t.Progress.Lag(0)
+	return nil
+}
+
+// abandon saves how far a broken reader got. A lost connection ends the pass, and anything else the followers.
+func (t *tail) abandon(ctx context.Context, cause error) error {
+	if err := t.checkpoint(ctx, t.followers); isOutputError(err) {
+		return err
+	}
+	return t.stopAll(cause)
+}
+
+func (t *tail) stopAll(cause error) error {
+	return t.each(t.followers, func(*follower) error { return cause })
+}
+
+// each calls do for the followers that are still at work, and stops those for which it fails.
+func (t *tail) each(followers []*follower, do func(*follower) error) error {
+	for _, f := range followers {
+		if f.isStopped() {
+			continue
+		}
+		if err := do(f); err != nil {
+			if err := t.stop(f.work, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tail) dispatch(ctx context.Context, event *binlog.Event) error {
+	switch event.Kind {
+	case binlog.RowsEvent:
+		unread := event.Rows
+		return t.each(t.byTable[event.Rows.Map.Name], func(f *follower) error {
+			event.Rows = unread
+			return f.takeRows(ctx, event)
+		})
+	case binlog.StatementEvent:
+		return t.takeStatement(ctx, event)
+	case binlog.LostEvent:
+		return t.each(t.followers, func(f *follower) error { return f.takeLoss(event) })
+	default:
+		if !t.ledger.due() {
+			return nil
+		}
+		if !event.Time.IsZero() {
+			t.Progress.Lag(t.clock.now().Sub(event.Time))
+		}
+		if err := t.checkpoint(ctx, t.followers); err != nil {
+			return err
+		}
+		return t.ledger.print()
+	}
+}
+
+// checkpoint sends what the followers still owe, and moves their bookmarks to the reader's last boundary.
+func (t *tail) checkpoint(ctx context.Context, followers []*follower) error {
+	owing := t.each(followers, func(f *follower) error { return f.flushRereads(ctx) })
+	if err := t.sink.flush(); err != nil {
+		return err
+	}
+	at := t.position()
+	if t.changedServer && !t.isPastStart() {
+		return owing
+	}
+	for _, f := range followers {
+		if f.outlet = nil; !f.isStopped() && len(f.rereads.keys) == 0 {
+			f.save(at)
+		}
+	}
+	return owing
+}
+
+// position gives the last boundary, with the time up to which the log has been read.
+func (t *tail) position() position.Position {
+	at := t.start
+	if t.reader != nil && (!t.isPastStart() || t.reader.Offset().Compare(t.start.Offset) > 0) {
+		at = t.reader.Position()
+	}
+	if t.coveredUntil.After(at.Time) {
+		at.Time = t.coveredUntil
+	}
+	return at
+}
+
+// isPastStart reports whether the pass's start has been reached.
+func (t *tail) isPastStart() bool { return !t.reached.IsZero() }
+
+// moveKeys lets the replication keys follow the log: it takes ceilings, and then sends all that is visible.
+func (t *tail) moveKeys(ctx context.Context) error {
+	var moving []*work
+	for _, f := range t.followers {
+		if b := t.ledger.read(f.stream); !f.isStopped() && f.key != nil && f.keyMayMove && b.Copy == nil && !b.Bridging {
+			moving, f.keyMayMove = append(moving, f.work), false
+		}
+	}
+	if len(moving) == 0 {
+		return nil
+	}
+	conn, err := t.conn(ctx)
+	if err != nil {
+		return err
+	}
+	fresh, err := readClock(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if err := t.takeCeilings(ctx, moving, fresh, func() error { return t.deliver(ctx) }); err != nil {
+		return err
+	}
+	if err := t.catchUp(ctx); err != nil {
+		return err
+	}
+	for _, w := range moving {
+		if !w.isStopped() {
+			w.follower.saveCeiling()
+		}
+	}
+	return nil
+}
+
+func (t *tail) deliver(ctx context.Context) error {
+	if err := t.catchUp(ctx); err != nil {
+		return err
+	}
+	return t.out.Flush()
+}
+
+// follow reads the log until the run is stopped, or a stream needs another pass.
+func (t *tail) follow(ctx context.Context) error {
+	const longestWait, untilVisible = time.Second, 5 * time.Millisecond
+	if err := t.connect(ctx); err != nil || t.reader == nil {
+		return err
+	}
+	if err := t.ledger.print(); err != nil {
+		return err
+	}
+	for t.isSteady() {
+		if err := t.reader.Wait(ctx, longestWait); err != nil {
+			return t.abandon(ctx, err)
+		}
+		before := t.reached
+		if err := t.deliver(ctx); err != nil {
+			return err
+		}
+		if t.ledger.due() {
+			if err := t.report(ctx); err != nil {
+				return err
+			}
+		}
+		if t.reached == before {
+			if err := sleep(ctx, untilVisible); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tail) report(ctx context.Context) error {
+	if err := t.moveKeys(ctx); err != nil {
+		return err
+	}
+	for _, f := range t.followers {
+		if f.tellAdvice(); !f.isStopped() {
+			f.restarts = 0
+		}
+	}
+	return t.ledger.print()
+}
+
+// isSteady reports whether every stream is either being followed or done with.
+func (t *tail) isSteady() bool {
+	planned := len(t.works) == len(t.unfinished())
+	return planned && !slices.ContainsFunc(t.works, func(w *work) bool { return w.isStopped() || w.plan.Interim })
+}
