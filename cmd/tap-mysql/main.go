@@ -1,0 +1,113 @@
+// Command tap-mysql is a Singer tap for MySQL and MariaDB.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"tap-mysql/internal/fault"
+	"tap-mysql/tap"
+)
+
+const (
+	exitDone        = 0
+	exitFailed      = 1
+	exitBadInput    = 2
+	exitDifferences = 3
+)
+
+// Meltano sends SIGTERM, may stop reading both pipes, and then waits with no deadline. After a signal the
+// command has stopGrace to print its last STATE, and the closing line has lastLineGrace.
+const (
+	stopGrace     = 3500 * time.Millisecond
+	lastLineGrace = 500 * time.Millisecond
+)
+
+// program is what the commands share with the code that ends the process.
+type program struct {
+	console *console
+	// following is true once a sync is known to run until it is stopped, which makes a signal its normal end.
+	following atomic.Bool
+}
+
+func main() {
+	// Without this, a write to a closed stdout would kill the process before it could say why.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	p := &program{console: newConsole(os.Stderr)}
+	code := p.finish(ctx, p.supervise(ctx, os.Args))
+	stop()
+	os.Exit(code)
+}
+
+// supervise runs the command, and abandons it if it outlasts a signal.
+func (p *program) supervise(ctx context.Context, args []string) error {
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				slog.Debug(string(debug.Stack()))
+				done <- fmt.Errorf("internal error: %v; run again with --log-level debug and report the output", cause)
+			}
+		}()
+		done <- p.run(ctx, args)
+	}()
+	return await(ctx, done, stopGrace)
+}
+
+// finish prints the closing line of a failure and gives the exit code.
+func (p *program) finish(ctx context.Context, err error) int {
+	// A target that got the same signal may have closed the pipe first.
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || isClosedPipe(err)) {
+		if p.following.Load() {
+			return exitDone
+		}
+		err = errors.New("stopped by a signal before the work was done; run again with the last saved state to continue")
+	}
+	if err == nil {
+		return exitDone
+	}
+	if isClosedPipe(err) {
+		err = errors.New("stdout was closed by its reader; see the target's log for why it ended, then run again with the last saved state")
+	}
+	printed := make(chan error, 1)
+	go func() { printed <- p.console.fail(err) }()
+	_ = await(ctx, printed, lastLineGrace) // There is nowhere left to report a failure to print.
+	switch {
+	case errors.Is(err, tap.ErrDifferences):
+		return exitDifferences
+	case fault.IsInput(err):
+		return exitBadInput
+	}
+	return exitFailed
+}
+
+// isClosedPipe tells a closed stdout from a closed socket, which gives the same error number.
+func isClosedPipe(err error) bool {
+	failed, isFile := errors.AsType[*fs.PathError](err)
+	return isFile && errors.Is(failed, syscall.EPIPE)
+}
+
+// await waits for a result, but no longer than grace once ctx is done.
+func await(ctx context.Context, result <-chan error, grace time.Duration) error {
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(grace):
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,95 @@
+package tap
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+	"tap-mysql/streams"
+)
+
+func (c *checkup) streams(ctx context.Context) error {
+	names := make([]table.Name, len(c.job.Streams))
+	for i, s := range c.job.Streams {
+		names[i] = s.Table
+	}
+	tables, err := c.conn.Describe(ctx, names)
+	if err != nil {
+		return err
+	}
+	outlooks, err := streams.Preview(ctx, c.job)
+	if err != nil {
+		return err
+	}
+	byName := map[string]streams.Outlook{}
+	for _, outlook := range outlooks {
+		byName[outlook.Stream] = outlook
+	}
+	for _, s := range c.job.Streams {
+		c.section(s.Name)
+		if err := c.stream(ctx, s, tables[s.Table], byName[s.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, outlook streams.Outlook) error {
+	grant := fmt.Sprintf("GRANT SELECT ON %s TO %s;", s.Table.Quoted(), c.account)
+	if t == nil && outlook.Problem == nil {
+		c.warn("%s is gone or hidden from the account, and will be skipped; if it exists: %s", s.Table, grant)
+		return nil
+	}
+	if outlook.Problem != nil {
+		c.problem(outlook.Problem)
+	} else {
+		// Any privilege makes a table visible, so only a query shows that it can be read.
+		_, err := c.conn.Query(ctx, "SELECT 1 FROM "+s.Table.Quoted()+" LIMIT 0")
+		switch code := source.ErrorCode(err); {
+		case code == mysql.ER_TABLEACCESS_DENIED_ERROR:
+			c.problem(fmt.Errorf("the account may not read the table; run %s", grant))
+		case code != 0:
+			c.problem(fmt.Errorf("the table cannot be read: %w", err))
+		case err != nil:
+			return err
+		}
+		c.keys(t, outlook)
+		c.line("next run", fmt.Sprintf("%s: %s", outlook.Method, outlook.Plan))
+	}
+	for _, warning := range outlook.Warnings {
+		c.warn("%s", warning)
+	}
+	return nil
+}
+
+func (c *checkup) keys(t *table.Table, outlook streams.Outlook) {
+	switch {
+	case len(outlook.Key) > 0:
+		c.note("key: %s", strings.Join(outlook.Key, ", "))
+	case t.IsView:
+		c.warn("no key, so a target can only append; name one with view-key-properties in the catalog")
+	default:
+		c.warn("no key, so a target can only append and a copy cannot resume; to add one: "+
+			"ALTER TABLE %s ADD PRIMARY KEY (...);", t.Name.Quoted())
+	}
+	switch column := outlook.ReplicationKey; {
+	case column == "" && outlook.Method == spec.LogBased:
+		c.note("no replication key, so a log gap costs a new copy")
+	case column == "":
+		c.note("no replication key")
+	case t.IsView:
+		c.note("replication key: %s", column)
+	case t.IndexLedBy(column) != nil:
+		c.note("replication key: %s, indexed", column)
+	case outlook.Method == spec.FullTable:
+		c.note("replication key: %s, not indexed", column)
+	default:
+		c.warn("replication key %s is not indexed, so a query by it scans the table; to index it: ALTER TABLE %s ADD INDEX (%s);",
+			column, t.Name.Quoted(), table.Quote(column))
+	}
+}

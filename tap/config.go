@@ -1,0 +1,149 @@
+package tap
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"tap-mysql/catalog"
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/settings"
+	"tap-mysql/internal/spec"
+)
+
+// config mirrors internal/settings/schema.json, which holds the meanings, limits and defaults.
+type config struct {
+	connectionConfig
+	catalog.Rules
+
+	FilterDBs     commaList `json:"filter_dbs"`
+	FilterSchemas commaList `json:"filter_schemas"`
+	Select        []string  `json:"select"`
+
+	Tinyint1AsBoolean bool         `json:"tinyint1_as_boolean"`
+	DateAsDatetime    bool         `json:"date_as_datetime"`
+	DecimalAsString   bool         `json:"decimal_as_string"`
+	ActivateVersion   bool         `json:"activate_version"`
+	AddLogMetadata    bool         `json:"add_log_metadata"`
+	MaxRecordBytes    int          `json:"max_record_bytes"`
+	OnOversizedRecord string       `json:"on_oversized_record"`
+	Batch             *batchConfig `json:"batch_config"`
+
+	Follow               bool    `json:"follow"`
+	ServerID             uint32  `json:"server_id"`
+	Parallelism          int     `json:"parallelism"`
+	ChunkRows            int     `json:"chunk_rows"`
+	MaxRowsPerSecond     int     `json:"max_rows_per_second"`
+	MaxThreadsRunning    int     `json:"max_threads_running"`
+	StateIntervalSeconds float64 `json:"state_interval_seconds"`
+}
+
+type batchConfig struct {
+	Encoding struct {
+		Compression string `json:"compression"`
+	} `json:"encoding"`
+	Storage struct {
+		Root   string `json:"root"`
+		Prefix string `json:"prefix"`
+	} `json:"storage"`
+	Size int `json:"batch_size"`
+}
+
+// commaList is an array of names, or one string of them.
+type commaList []string
+
+func (l *commaList) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		return json.Unmarshal(data, (*[]string)(l))
+	}
+	for name := range strings.SplitSeq(text, ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			*l = append(*l, name)
+		}
+	}
+	return nil
+}
+
+func loadConfig(sources []string) (*config, error) {
+	if len(sources) == 0 {
+		return nil, fault.Input("no config is given; pass --config FILE, or --config ENV to read TAP_MYSQL_* variables")
+	}
+	values := settings.Values{}
+	for _, path := range sources {
+		if path == "ENV" {
+			values.AddEnvironment(os.Environ())
+			continue
+		}
+		data, err := readJSON("config", path)
+		if err != nil {
+			return nil, err
+		}
+		if err := values.AddJSON(data); err != nil {
+			return nil, fault.Input("config %s: %w", path, err)
+		}
+	}
+	c := new(config)
+	if err := cmp.Or(values.Decode(c), c.Validate()); err != nil {
+		return nil, fault.Input("config: %w", err)
+	}
+	return c, nil
+}
+
+func (c *config) databases() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.FilterDBs, c.FilterSchemas))))
+}
+
+func (c *config) run() (spec.Run, error) {
+	batch, err := c.Batch.resolve()
+	return spec.Run{
+		Values: spec.Values{
+			Tinyint1AsBoolean: c.Tinyint1AsBoolean, DateAsDatetime: c.DateAsDatetime, DecimalAsString: c.DecimalAsString,
+		},
+		Follow:            c.Follow,
+		ActivateVersion:   c.ActivateVersion,
+		AddLogMetadata:    c.AddLogMetadata,
+		ServerID:          c.ServerID,
+		Parallelism:       c.Parallelism,
+		ChunkRows:         c.ChunkRows,
+		MaxRowsPerSecond:  c.MaxRowsPerSecond,
+		MaxThreadsRunning: c.MaxThreadsRunning,
+		StateInterval:     time.Duration(c.StateIntervalSeconds * float64(time.Second)),
+		MaxRecordBytes:    c.MaxRecordBytes,
+		NullOversized:     c.OnOversizedRecord == "null",
+		Batch:             batch,
+	}, err
+}
+
+func (b *batchConfig) resolve() (*spec.Batch, error) {
+	if b == nil {
+		return nil, nil //nolint:nilnil // No batch_config means records.
+	}
+	directory := b.Storage.Root
+	if scheme, rest, isURL := strings.Cut(directory, "://"); isURL {
+		if !strings.EqualFold(scheme, "file") {
+			return nil, fmt.Errorf("batch_config.storage.root is on %.20q, but only local folders can be written; give a path or a file:// URL", scheme)
+		}
+		directory = rest
+		if unescaped, err := url.PathUnescape(rest); err == nil {
+			directory = unescaped
+		}
+		// file:///C:/data
+		if drive := strings.TrimPrefix(directory, "/"); len(filepath.VolumeName(drive)) == len("C:") {
+			directory = drive
+		}
+	}
+	directory, err := filepath.Abs(directory)
+	if err != nil {
+		return nil, fmt.Errorf("batch_config.storage.root: %w; give an absolute path", err)
+	}
+	return &spec.Batch{
+		Directory: directory, Prefix: b.Storage.Prefix, Gzip: b.Encoding.Compression != "none", Rows: b.Size,
+	}, nil
+}

@@ -1,0 +1,114 @@
+// Package tap reads the config, catalog and state, and carries out the commands of tap-mysql.
+package tap
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"tap-mysql/catalog"
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/progress"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/spec"
+	"tap-mysql/streams"
+)
+
+// Inputs names the files of a command.
+type Inputs struct {
+	// Configs are paths, or "ENV" for the environment. Later ones win.
+	Configs []string
+	// Catalog and State may be empty.
+	Catalog, State string
+	Follow         bool
+}
+
+// Tap is a checked config, ready to connect.
+type Tap struct {
+	inputs Inputs
+	config *config
+	run    spec.Run
+	dialer *source.Dialer
+}
+
+// Open reads and checks the config, without connecting. The caller closes the Tap.
+func Open(inputs Inputs) (*Tap, error) {
+	c, err := loadConfig(inputs.Configs)
+	if err != nil {
+		return nil, err
+	}
+	run, err := c.run()
+	if err != nil {
+		return nil, fault.Input("config: %w", err)
+	}
+	run.Follow = run.Follow || inputs.Follow
+	options, err := c.options()
+	if err != nil {
+		return nil, fault.Input("config: %w", err)
+	}
+	dialer, err := source.NewDialer(options)
+	if err != nil {
+		return nil, fmt.Errorf("config: %w", err)
+	}
+	return &Tap{inputs: inputs, config: c, run: run, dialer: dialer}, nil
+}
+
+// Close ends the SSH tunnel, if there is one.
+func (t *Tap) Close() { t.dialer.Close() }
+
+// Follows reports whether a sync goes on until it is stopped.
+func (t *Tap) Follows() bool { return t.run.Follow }
+
+// Discover writes the catalog.
+func (t *Tap) Discover(ctx context.Context, out io.Writer) error {
+	conn, err := t.dialer.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return catalog.Discover(ctx, conn, t.config.databases(), t.run.Values, out)
+}
+
+// Sync writes the Singer messages of the selected streams. The reporter may be nil.
+func (t *Tap) Sync(ctx context.Context, out io.Writer, reporter *progress.Reporter) error {
+	job, err := t.job(ctx)
+	if err != nil {
+		return err
+	}
+	job.Out, job.Progress = out, reporter
+	return streams.Sync(ctx, job)
+}
+
+// job reads the state and the selection. A fault in either is found before any connection is made.
+func (t *Tap) job(ctx context.Context) (streams.Job, error) {
+	state, err := loadState(t.inputs.State)
+	if err != nil {
+		return streams.Job{}, err
+	}
+	selected, err := t.selection(ctx)
+	return streams.Job{Dialer: t.dialer, Streams: selected, State: state, Run: t.run, Out: io.Discard}, err
+}
+
+func (t *Tap) selection(ctx context.Context) ([]spec.Stream, error) {
+	if t.inputs.Catalog == "" {
+		conn, err := t.dialer.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		return catalog.Select(ctx, conn, t.config.databases(), t.config.Select, t.config.Rules)
+	}
+	data, err := readJSON("catalog", t.inputs.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	if data == nil {
+		return nil, fault.Input("catalog %s is empty; make it again with --discover", t.inputs.Catalog)
+	}
+	if len(t.config.Select) > 0 {
+		slog.Warn("config: select is ignored, exclusions included, because a catalog is given; " +
+			"under Meltano, put select beside config in meltano.yml, not inside it")
+	}
+	return catalog.Read(data, t.config.Rules)
+}

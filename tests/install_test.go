@@ -1,0 +1,113 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"tap-mysql/internal/testserver"
+	"tap-mysql/tests/harness"
+)
+
+// workspace is a folder outside the checkout in which to run installers.
+type workspace struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+// copyOfSources holds what a build needs, as it stands in the working tree.
+func copyOfSources(t *testing.T) *workspace {
+	w := &workspace{t: t, dir: harness.Root(t), env: os.Environ()}
+	target := t.TempDir()
+	w.run("cp", "-R", "go.mod", "go.sum", "pyproject.toml", "meltano.yml", "packaging", "scripts",
+		"cmd", "tap", "streams", "bookmarks", "catalog", "internal", target)
+	w.dir = target
+	return w
+}
+
+func (w *workspace) run(program string, args ...string) harness.Result {
+	w.t.Helper()
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = w.dir, w.env
+	result := harness.Execute(w.t, cmd)
+	result.AssertSucceeded()
+	return result
+}
+
+// pipInstall gives the tap's path in a new virtualenv.
+func (w *workspace) pipInstall(requirement string) string {
+	w.t.Helper()
+	python, venv := filepath.Join(testserver.Tool(w.t, "python-3.11"), "python"), w.t.TempDir()
+	w.run(python, "-m", "venv", "--without-pip", venv)
+	w.run(python, "-m", "pip", "--python", filepath.Join(venv, "bin", "python"), "install", requirement)
+	return filepath.Join(venv, "bin", "tap-mysql")
+}
+
+func assertSyncs(t *testing.T, binary string) {
+	t.Helper()
+	p := onMySQL84(t)
+	createOrders(p, 2)
+	p.Binary = binary
+	p.Run().AssertSent("orders", 2, 0)
+}
+
+func TestInstallWithGo(t *testing.T) {
+	t.Parallel()
+	w, bin := copyOfSources(t), t.TempDir()
+	// These two let it share compiled packages with the wheel's build.
+	w.env = append(w.env, "GOBIN="+bin, "CGO_ENABLED=0", "GOFLAGS=-trimpath")
+	w.run("go", "install", "./cmd/tap-mysql")
+	assertSyncs(t, filepath.Join(bin, "tap-mysql"))
+}
+
+func TestInstallFromDist(t *testing.T) {
+	t.Parallel()
+	w := copyOfSources(t)
+	w.env = append(w.env, "PATH="+testserver.Tool(t, "python-3.11")+string(os.PathListSeparator)+os.Getenv("PATH"))
+	w.run(filepath.Join(w.dir, "scripts", "dist"), runtime.GOOS+"/"+runtime.GOARCH)
+	wheels, _ := filepath.Glob(filepath.Join(w.dir, "dist", "*-py3-none-*.whl"))
+	if len(wheels) != 1 {
+		t.Fatalf("wheels: %v", wheels)
+	}
+	assertSyncs(t, w.pipInstall(wheels[0]))
+	assertSyncs(t, filepath.Join(w.dir, "dist", "tap-mysql-"+runtime.GOOS+"-"+runtime.GOARCH))
+}
+
+func TestInstallFromGitURL(t *testing.T) {
+	t.Parallel()
+	w := copyOfSources(t)
+	w.run("git", "init", "--quiet")
+	w.run("git", "add", ".")
+	w.run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false", "commit", "--quiet", "-m", "Copy")
+	assertSyncs(t, w.pipInstall("git+file://"+w.dir))
+}
+
+// The project's own meltano.yml, unchanged, with the settings in the environment.
+func TestInstallWithMeltano(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	createOrders(p, 2)
+	w := copyOfSources(t)
+	w.env = append(w.env, "MELTANO_CLI_DISABLE_VERSION_CHECK=true", "NO_COLOR=1",
+		"TAP_MYSQL_HOST="+p.Server.Host, fmt.Sprint("TAP_MYSQL_PORT=", p.Server.Port),
+		"TAP_MYSQL_USER="+p.Server.User, "TAP_MYSQL_PASSWORD="+p.Server.Password,
+		"TAP_MYSQL_FILTER_DBS="+p.Database, "TAP_MYSQL_STATE_INTERVAL_SECONDS=0.5",
+		`TAP_MYSQL_STREAMS={"*-orders": {"replication_method": "LOG_BASED"}}`)
+	meltano := filepath.Join(testserver.Tool(t, "meltano"), "meltano")
+
+	w.run(meltano, "install", "tap-mysql", "target-jsonl")
+	if log := w.run(meltano, "run", "tap-mysql", "target-jsonl").Stderr; strings.Contains(log, "config: ") || strings.Contains(log, `"logger_name"`) {
+		t.Errorf("the tap misread Meltano's config, or Meltano the tap's log:\n%s", log)
+	}
+	loaded, err := os.ReadFile(filepath.Join(w.dir, "output", p.Stream("orders")+".jsonl"))
+	if err != nil || strings.Count(string(loaded), "\n") != 2 {
+		t.Errorf("loaded %q, %v; want two rows", loaded, err)
+	}
+	w.run(meltano, "config", "test", "tap-mysql").AssertLogged("configuration is valid")
+	assertPrinted(t, w.run(meltano, "invoke", "tap-mysql", "check"), "chosen by the catalog", "next run LOG_BASED")
+}
