@@ -95,13 +95,18 @@ func (w *work) departedColumns(live *table.Table, b *bookmarks.Bookmark) (depart
 // withholdSuspects keeps out the new columns that only a wildcard lets in, if an excluded column has
 // vanished at the same time: it may have been renamed.
 func (w *work) withholdSuspects(live *table.Table, b *bookmarks.Bookmark) {
-	if b.Definition == nil || !slices.ContainsFunc(b.Definition.Columns, func(c table.Column) bool {
-		return live.Column(c.Name) == nil && w.excludes(c.Name, b)
-	}) {
+	var excluded []string
+	if b.Definition != nil {
+		excluded = slices.DeleteFunc(columnNames(b.Definition), func(name string) bool { return !w.excludes(name, b) })
+	} else if slices.ContainsFunc(live.Columns, func(c table.Column) bool { return w.Choose(c.Name) == spec.Selected }) {
+		// With no saved definition, a catalog still tells old columns from new ones.
+		excluded = w.Excluded
+	}
+	if !slices.ContainsFunc(excluded, func(name string) bool { return live.Column(name) == nil }) {
 		return
 	}
 	for _, column := range live.Columns {
-		if b.Definition.Column(column.Name) == nil && w.Choose(column.Name) == spec.Implied {
+		if w.Choose(column.Name) == spec.Implied && (b.Definition == nil || b.Definition.Column(column.Name) == nil) {
 			b.Delivered.Withheld = withName(b.Delivered.Withheld, column.Name)
 		}
 	}

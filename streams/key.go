@@ -39,7 +39,7 @@ func (w *work) chooseKey(live *table.Table, b *bookmarks.Bookmark) error {
 	column := live.Column(name)
 	if name != "" && column == nil {
 		return fault.Input("the replication key %q is not a column of %s; %s", name, live.Name,
-			textfile.Suggest(name, columnNames(live), "name one of its columns"))
+			textfile.Suggest(name, columnNames(&live.Definition), "name one of its columns"))
 	}
 	if at := slices.IndexFunc(live.Columns, func(c table.Column) bool { return c.OnUpdateNow }); column == nil && at >= 0 {
 		column = &live.Columns[at]
@@ -52,9 +52,9 @@ func (w *work) chooseKey(live *table.Table, b *bookmarks.Bookmark) error {
 	return w.key.checkSavedValue(b)
 }
 
-func columnNames(t *table.Table) []string {
-	names := make([]string, len(t.Columns))
-	for i, column := range t.Columns {
+func columnNames(d *table.Definition) []string {
+	names := make([]string, len(d.Columns))
+	for i, column := range d.Columns {
 		names[i] = column.Name
 	}
 	return names

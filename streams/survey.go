@@ -27,6 +27,8 @@ type survey struct {
 	// tables hold at start, except the unsettled ones, which changed while they were being described.
 	tables    map[table.Name]*table.Table
 	unsettled history
+	// unfit says why the log's rows of a table cannot be trusted to mean what a SELECT shows.
+	unfit map[table.Name]error
 }
 
 // link is a connection that is dialed when it is needed, and again after an abandoned query has closed it.
@@ -103,7 +105,26 @@ func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
 	if err != nil {
 		return err
 	}
-	v.unsettled, err = readHistory(ctx, v.log, v.start, end)
+	if v.unsettled, err = readHistory(ctx, v.log, v.start, end); err != nil {
+		return err
+	}
+	return v.findUnfit(ctx, conn, names)
+}
+
+func (v *survey) findUnfit(ctx context.Context, conn *source.Conn, names []table.Name) error {
+	v.unfit = map[table.Name]error{}
+	partly, err := conn.PartlyGranted(ctx, names)
+	if err != nil {
+		return err
+	}
+	for _, name := range partly {
+		v.unfit[name] = fmt.Errorf("the user may read only some columns of %s, and the log's rows cannot be read without knowing all; "+
+			"run GRANT SELECT ON %s for the user, and deselect the others", name, name.Quoted())
+	}
+	versioned, err := conn.SystemVersioned(ctx, names)
+	for _, name := range versioned {
+		v.unfit[name] = fmt.Errorf("%s is system-versioned, so the log mixes its history with its rows; use FULL_TABLE or INCREMENTAL", name)
+	}
 	return err
 }
 
@@ -145,6 +166,8 @@ func (v *survey) logProblem(t *table.Table) error {
 		return fmt.Errorf("%s is a view, and the log holds no rows for a view; use FULL_TABLE or INCREMENTAL", t.Name)
 	case v.log == nil:
 		return v.noLog
+	case v.unfit[t.Name] != nil:
+		return v.unfit[t.Name]
 	}
 	return v.log.Hides(t.Name)
 }
