@@ -1,0 +1,220 @@
+package verify
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/maphash"
+	"strconv"
+)
+
+const (
+	deletedAtField = "_sdc_deleted_at"
+	versionField   = "_sdc_table_version"
+)
+
+// kind is the JSON type of a column's values.
+type kind uint8
+
+const (
+	textKind kind = iota
+	numberKind
+	booleanKind
+	instantKind
+	documentKind
+)
+
+type column struct {
+	name   string
+	kind   kind
+	habits habits
+}
+
+// layout is a stream as the comparison sees it.
+type layout struct {
+	// number is the stream's place in the run.
+	number  uint32
+	stream  string
+	columns []column
+	// key holds places in columns. It is empty for a stream without a key.
+	key []int
+	// copiedWhole is true when every run sends all the rows.
+	copiedWhole bool
+}
+
+// identity stands for a row's key, or for the whole of a row that has none. Both sides are sorted by it,
+// so neither side's collation matters.
+type identity struct {
+	stream    uint32
+	high, low uint64
+}
+
+func (a identity) compare(b identity) int {
+	if a.stream != b.stream {
+		return cmp.Compare(a.stream, b.stream)
+	}
+	if a.high != b.high {
+		return cmp.Compare(a.high, b.high)
+	}
+	return cmp.Compare(a.low, b.low)
+}
+
+// The seeds differ from run to run, so that a collision, at 2^-64 a row, cannot hide a difference twice.
+var highSeed, lowSeed = maphash.MakeSeed(), maphash.MakeSeed()
+
+// stamp is what a message says of a row beside its values.
+type stamp struct {
+	deleted bool
+	version int64
+	// activations counts the ACTIVATE_VERSION messages of the stream that came before.
+	activations uint32
+}
+
+// digest is what is kept of a row: a stamp, a hash of the row, a short hash of each column, and a label.
+type digest []byte
+
+const (
+	versionAt      = 1
+	activationsAt  = versionAt + 8
+	rowHashAt      = activationsAt + 4
+	columnHashesAt = rowHashAt + 8
+	columnHashSize = 4
+	// maxLabel bounds the label of a row without a key, which serves only as a sample.
+	maxLabel = 96
+)
+
+func (d digest) stamp() stamp {
+	return stamp{d[0] == 1, int64(binary.LittleEndian.Uint64(d[versionAt:])), binary.LittleEndian.Uint32(d[activationsAt:])}
+}
+
+func (d digest) sameRow(other digest) bool {
+	return string(d[rowHashAt:columnHashesAt]) == string(other[rowHashAt:columnHashesAt])
+}
+
+func (d digest) columnHash(column int) uint32 {
+	return binary.LittleEndian.Uint32(d[columnHashesAt+column*columnHashSize:])
+}
+
+// label gives the key's values as JSON, each followed by a comma; without a key, the first few values.
+func (d digest) label(l *layout) []byte { return d[columnHashesAt+len(l.columns)*columnHashSize:] }
+
+// digester turns one side's rows of a stream into digests. It serves one goroutine.
+type digester struct {
+	*layout
+	// applied masks the columns' habits.
+	applied habits
+	// values holds the current row, as one JSON value for each column. Empty is null.
+	values [][]byte
+	places map[string]int
+	form   []byte
+	hashes []byte
+	digest digest
+}
+
+// expecting digests the source's rows as the destination should hold them.
+func expecting(l *layout) *digester { return newDigester(l, ^habits(0)) }
+
+// finding digests the destination's rows.
+func finding(l *layout) *digester { return newDigester(l, habitsOfReading) }
+
+func newDigester(l *layout, applied habits) *digester {
+	d := &digester{layout: l, applied: applied, values: make([][]byte, len(l.columns)), places: map[string]int{}}
+	for i, c := range l.columns {
+		d.places[c.name] = i
+	}
+	return d
+}
+
+// load makes a record the current row, and adds to s what the record says of itself.
+func (d *digester) load(record []byte, s *stamp) error {
+	clear(d.values)
+	next := 0
+	return eachMember(record, func(name, value []byte) {
+		if string(name) == deletedAtField {
+			s.deleted = !isNull(value)
+		}
+		if next < len(d.columns) && string(name) == d.columns[next].name {
+			d.values[next] = value
+			next++
+		} else if at, known := d.places[string(name)]; known {
+			d.values[at] = value
+		} else if string(name) == versionField && !isNull(value) {
+			s.version, _ = strconv.ParseInt(string(value), 10, 64)
+		}
+	})
+}
+
+func (d *digester) appendForm(dst []byte, column int) []byte {
+	start := len(dst)
+	dst = appendCanonical(dst, d.values[column], d.columns[column].habits&d.applied)
+	return appendLength(dst, len(dst)-start)
+}
+
+func (d *digester) identify(form []byte) identity {
+	return identity{d.number, maphash.Bytes(highSeed, form), maphash.Bytes(lowSeed, form)}
+}
+
+// keyIdentity identifies the current row by its key.
+func (d *digester) keyIdentity() identity {
+	d.form = d.form[:0]
+	for _, at := range d.key {
+		d.form = d.appendForm(d.form, at)
+	}
+	return d.identify(d.form)
+}
+
+// addTo digests the current row.
+func (d *digester) addTo(rows *sorter, s stamp) error {
+	d.hashes = d.hashes[:0]
+	for i := range d.columns {
+		d.form = d.appendForm(d.form[:0], i)
+		d.hashes = binary.LittleEndian.AppendUint64(d.hashes, maphash.Bytes(highSeed, d.form))
+	}
+	out := append(d.digest[:0], 0)
+	if s.deleted {
+		out[0] = 1
+	}
+	out = binary.LittleEndian.AppendUint64(out, uint64(s.version))
+	out = binary.LittleEndian.AppendUint32(out, s.activations)
+	out = binary.LittleEndian.AppendUint64(out, maphash.Bytes(lowSeed, d.hashes))
+	for i := range d.columns {
+		out = append(out, d.hashes[i*8:][:columnHashSize]...)
+	}
+	if len(d.key) == 0 {
+		d.digest = d.appendGlimpse(out)
+		return rows.add(d.identify(d.hashes), d.digest)
+	}
+	for _, at := range d.key {
+		out = appendItem(out, d.values[at])
+	}
+	d.digest = out
+	return rows.add(d.keyIdentity(), d.digest)
+}
+
+func (d *digester) appendGlimpse(dst []byte) []byte {
+	limit := len(dst) + maxLabel
+	for _, value := range d.values {
+		if len(dst)+len(value) > limit {
+			break
+		}
+		dst = appendItem(dst, value)
+	}
+	return dst
+}
+
+func appendItem(dst, value []byte) []byte {
+	if len(value) == 0 {
+		return append(dst, "null,"...)
+	}
+	return append(append(dst, value...), ',')
+}
+
+// items splits a label into its values.
+func items(label []byte) [][]byte {
+	var values [][]byte
+	for len(label) > 0 {
+		value, rest := cutValue(label)
+		values = append(values, value)
+		label, _ = cutByte(rest, ',')
+	}
+	return values
+}

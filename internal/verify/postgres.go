@@ -1,0 +1,134 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"tap-mysql/internal/fault"
+)
+
+const connectTimeout = 30 * time.Second
+
+// postgres reads the tables of a PostgreSQL database, in transactions that cannot write.
+type postgres struct {
+	conn *pgconn.PgConn
+	// schema is empty unless the URL names one.
+	schema string
+	tables map[*delivery]*match
+}
+
+// postgresScheme also takes the SQLAlchemy spelling that the targets' own settings use.
+var postgresScheme = regexp.MustCompile(`(?i)^postgres(ql)?(\+\w+)?://`)
+
+func postgresAddress(against string) (address string, ok bool) {
+	scheme := postgresScheme.FindString(against)
+	return "postgres://" + against[len(scheme):], scheme != ""
+}
+
+func openPostgres(ctx context.Context, address string) (*postgres, error) {
+	config, err := pgconn.ParseConfig(address)
+	if err != nil {
+		return nil, fault.Input("the PostgreSQL URL in --against, or a file that it names, cannot be read; " +
+			"write postgres://user:password@host:port/database, and percent-encode any @, / or # in the password")
+	}
+	p := &postgres{schema: config.RuntimeParams["schema"], tables: map[*delivery]*match{}}
+	delete(config.RuntimeParams, "schema")
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	if p.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, fmt.Errorf("cannot connect to PostgreSQL: %s", connectAdvice(err))
+	}
+	return p, nil
+}
+
+// connectAdvice quotes no part of the error, because a URL that was split in the wrong place puts pieces
+// of the password into the names of the host and the database.
+func connectAdvice(err error) string {
+	var refusal *pgconn.PgError
+	switch {
+	case errors.As(err, &refusal) && strings.HasPrefix(refusal.Code, "28"):
+		return "it refused the user or the password; check them in --against or PGPASSWORD, and check pg_hba.conf"
+	case refusal != nil && refusal.Code == "3D000":
+		return "the database does not exist; check its name in --against"
+	case refusal != nil && refusal.Code == "42704":
+		return "it does not know a parameter; check what follows the ? in --against"
+	case refusal != nil:
+		return "it refused the connection with SQLSTATE " + refusal.Code + "; see the server's log"
+	case errors.As(err, new(*net.DNSError)):
+		return "the host name is not known; check it in --against"
+	case pgconn.Timeout(err) || os.IsTimeout(err):
+		return "it did not answer in time; check the host and port in --against"
+	case errors.As(err, new(*net.OpError)):
+		return "nothing accepts connections there; check the host and port in --against"
+	default:
+		return "the handshake failed; check the port, sslmode and certificates in --against"
+	}
+}
+
+func (p *postgres) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = p.conn.Close(ctx)
+}
+
+// beginReading fixes how values are printed. With row_security off, a policy that would hide rows is an error.
+const beginReading = `BEGIN READ ONLY; SET LOCAL DateStyle = 'ISO'; SET LOCAL TimeZone = 'UTC';
+	SET LOCAL extra_float_digits = 3; SET LOCAL statement_timeout = 0; SET LOCAL row_security = off`
+
+// query streams the rows of one statement as text, with nil for NULL.
+func (p *postgres) query(ctx context.Context, sql string, visit func(cells [][]byte) error) error {
+	if err := p.conn.Exec(ctx, beginReading).Close(); err != nil {
+		return err
+	}
+	result := p.conn.ExecParams(ctx, sql, nil, nil, nil, nil)
+	for result.NextRow() {
+		if err := visit(result.Values()); err != nil {
+			return err
+		}
+	}
+	_, err := result.Close()
+	if ended := p.conn.Exec(ctx, "ROLLBACK").Close(); err == nil {
+		err = ended
+	}
+	return err
+}
+
+func (p *postgres) read(ctx context.Context, streams []*delivery, into *sorter) error {
+	for _, d := range streams {
+		m := p.tables[d]
+		if m == nil || d.problem != nil {
+			continue
+		}
+		err := p.readTable(ctx, d, m, into)
+		if errors.As(err, new(*pgconn.PgError)) && !p.conn.IsClosed() {
+			d.problem = fmt.Errorf("cannot read %s in PostgreSQL: %w; check that the user may SELECT all of it", d.place, err)
+		} else if err != nil {
+			return fmt.Errorf("reading %s in PostgreSQL: %w", d.place, err)
+		}
+	}
+	return nil
+}
+
+func (p *postgres) readTable(ctx context.Context, d *delivery, m *match, into *sorter) error {
+	rows := finding(d.layout)
+	return p.query(ctx, m.selectSQL(), func(cells [][]byte) error {
+		for i, cell := range cells {
+			rows.values[i] = appendCell(rows.values[i][:0], cell, d.columns[i].kind, m.columns[i].dataType)
+		}
+		d.progress(1)
+		return rows.addTo(into, stamp{})
+	})
+}

@@ -1,0 +1,73 @@
+package verify
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+)
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// selectSQL reads the stream's columns from the rows that are not marked as deleted.
+func (m *match) selectSQL() string {
+	expressions := make([]string, len(m.columns))
+	for i, c := range m.columns {
+		switch name := quoteName(c.name); {
+		case c.name == "":
+			expressions[i] = "NULL"
+		case c.dataType == "bytea":
+			expressions[i] = "upper(encode(" + name + ", 'hex'))"
+		case strings.HasSuffix(c.dataType, "[]"):
+			expressions[i] = "to_jsonb(" + name + ")"
+		default:
+			expressions[i] = name
+		}
+	}
+	sql := "SELECT " + strings.Join(expressions, ", ") + " FROM " + quoteName(m.table.schema) + "." + quoteName(m.table.name)
+	if m.table.column(deletedAtField).name != "" {
+		sql += " WHERE " + deletedAtField + " IS NULL"
+	}
+	return sql
+}
+
+// appendCell turns PostgreSQL's text back into the JSON that the tap would have sent for it. A value that
+// the tap could not have sent becomes a string, and so a difference.
+func appendCell(dst, cell []byte, k kind, dataType string) []byte {
+	switch {
+	case cell == nil:
+		return dst
+	case k == booleanKind && (string(cell) == "t" || string(cell) == "true"):
+		return append(dst, "true"...)
+	case k == booleanKind && (string(cell) == "f" || string(cell) == "false"):
+		return append(dst, "false"...)
+	case k == instantKind && (dataType == "date" || strings.HasPrefix(dataType, "timestamp")):
+		return appendInstant(dst, cell)
+	case k == numberKind && isNumber(cell), k == documentKind && (dataType == "jsonb" || json.Valid(cell)):
+		return append(dst, cell...)
+	default:
+		return appendQuoted(dst, cell)
+	}
+}
+
+func isNumber(text []byte) bool {
+	digits := bytes.TrimPrefix(text, []byte("-"))
+	return len(digits) > 0 && '0' <= digits[0] && digits[0] <= '9' && json.Valid(text)
+}
+
+func appendInstant(dst, cell []byte) []byte {
+	const layout = "2006-01-02T00:00:00.000000"
+	const dateEnd, secondsEnd = 10, 19
+	text := bytes.TrimSuffix(cell, []byte("+00"))
+	if len(text) < dateEnd || len(text) > len(layout) || text[4] != '-' || text[len(text)-1] > '9' {
+		return appendQuoted(dst, cell)
+	}
+	var whole [len(layout)]byte
+	copy(whole[:], layout)
+	copy(whole[:], text)
+	whole[dateEnd] = 'T'
+	end := secondsEnd
+	if len(text) > secondsEnd {
+		end = len(layout)
+	}
+	return append(append(append(dst, '"'), whole[:end]...), `+00:00"`...)
+}
