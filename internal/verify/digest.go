@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"strconv"
+
+	"tap-mysql/internal/rows"
 )
 
-const (
-	deletedAtField = "_sdc_deleted_at"
-	versionField   = "_sdc_table_version"
-)
+// versionField is where targets, and batch files, keep a row's version.
+const versionField = "_sdc_table_version"
 
 // kind is the JSON type of a column's values.
 type kind uint8
@@ -105,6 +105,8 @@ type digester struct {
 	// values holds the current row, as one JSON value for each column. Empty is null.
 	values [][]byte
 	places map[string]int
+	// The rest are buffers.
+	record []byte
 	form   []byte
 	hashes []byte
 	digest digest
@@ -129,7 +131,7 @@ func (d *digester) load(record []byte, s *stamp) error {
 	clear(d.values)
 	next := 0
 	return eachMember(record, func(name, value []byte) {
-		if string(name) == deletedAtField {
+		if string(name) == rows.DeletedAt {
 			s.deleted = !isNull(value)
 		}
 		if next < len(d.columns) && string(name) == d.columns[next].name {
@@ -163,7 +165,7 @@ func (d *digester) keyIdentity() identity {
 }
 
 // addTo digests the current row.
-func (d *digester) addTo(rows *sorter, s stamp) error {
+func (d *digester) addTo(into *sorter, s stamp) error {
 	d.hashes = d.hashes[:0]
 	for i := range d.columns {
 		d.form = d.appendForm(d.form[:0], i)
@@ -181,13 +183,13 @@ func (d *digester) addTo(rows *sorter, s stamp) error {
 	}
 	if len(d.key) == 0 {
 		d.digest = d.appendGlimpse(out)
-		return rows.add(d.identify(d.hashes), d.digest)
+		return into.add(d.identify(d.hashes), d.digest)
 	}
 	for _, at := range d.key {
 		out = appendItem(out, d.values[at])
 	}
 	d.digest = out
-	return rows.add(d.keyIdentity(), d.digest)
+	return into.add(d.keyIdentity(), d.digest)
 }
 
 func (d *digester) appendGlimpse(dst []byte) []byte {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"strings"
+
+	"tap-mysql/internal/rows"
 )
 
 func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -24,8 +26,8 @@ func (m *match) selectSQL() string {
 		}
 	}
 	sql := "SELECT " + strings.Join(expressions, ", ") + " FROM " + quoteName(m.table.schema) + "." + quoteName(m.table.name)
-	if m.table.column(deletedAtField).name != "" {
-		sql += " WHERE " + deletedAtField + " IS NULL"
+	if m.table.column(rows.DeletedAt).name != "" {
+		sql += " WHERE " + rows.DeletedAt + " IS NULL"
 	}
 	return sql
 }

@@ -1,0 +1,161 @@
+package verify
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+)
+
+// tally gathers the outcome for one stream.
+type tally struct {
+	*delivery
+	result *Result
+	// allPending is true when any row may have changed since the bookmark.
+	allPending bool
+	// mend is told the label of each row that messages can mend. It is nil unless a repair was asked for.
+	mend func(label []byte, isExtra bool) error
+}
+
+// group is what one side holds under one identity.
+type group struct {
+	rows int64
+	last digest
+}
+
+func (g *group) add(d digest) { g.rows, g.last = g.rows+1, append(g.last[:0], d...) }
+
+// compare walks the source's rows, the destination's and the keys changed since the bookmark side by side.
+func compare(tallies []*tally, source, delivered, changed *cursor) error {
+	var expected, found group
+	for {
+		id, more := lowest(source, delivered)
+		if !more {
+			return errors.Join(source.err, delivered.err, changed.err)
+		}
+		t := tallies[id.stream]
+		expected.rows, found.rows = 0, 0
+		source.take(id, expected.add)
+		delivered.take(id, func(d digest) {
+			if t.isHistory && len(t.key) > 0 {
+				found.rows = 0
+			}
+			if t.holds(d.stamp()) {
+				found.add(d)
+			}
+		})
+		pending := t.allPending
+		changed.take(id, func(digest) { pending = true })
+		if err := cmp.Or(source.err, delivered.err, changed.err); err != nil {
+			return err
+		}
+		if t.problem == nil {
+			if err := t.judge(&expected, &found, pending); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func lowest(a, b *cursor) (identity, bool) {
+	first, hasFirst := a.head()
+	second, hasSecond := b.head()
+	if hasFirst && (!hasSecond || first.compare(second) < 0) {
+		return first, true
+	}
+	return second, hasSecond
+}
+
+func (t *tally) judge(expected, found *group, pending bool) error {
+	r := t.result
+	r.SourceRows += expected.rows
+	r.DestinationRows += found.rows
+	r.Compared += max(expected.rows, found.rows)
+	surplus := found.rows - expected.rows
+	differs := expected.rows > 0 && found.rows > 0 && !expected.last.sameRow(found.last)
+	switch {
+	case surplus == 0 && !differs:
+		return nil
+	case pending:
+		r.Pending += max(surplus, -surplus, 1)
+		return nil
+	case surplus > 0:
+		r.Extra.add(surplus, found.last.label(t.layout), nil)
+	case surplus < 0:
+		r.Missing.add(-surplus, expected.last.label(t.layout), nil)
+	default:
+		r.Different.add(1, expected.last.label(t.layout), t.differingColumns(expected.last, found.last))
+	}
+	switch {
+	case len(t.key) == 0 || expected.rows > 1 || found.rows > 1:
+		r.Unrepairable += max(surplus, -surplus, 1)
+		return nil
+	case t.mend == nil:
+		return nil
+	case expected.rows == 0:
+		return t.mend(found.last.label(t.layout), true)
+	default:
+		return t.mend(expected.last.label(t.layout), false)
+	}
+}
+
+func (t *tally) differingColumns(expected, found digest) []string {
+	var names []string
+	for i, c := range t.columns {
+		if expected.columnHash(i) != found.columnHash(i) {
+			names = append(names, c.name)
+			t.result.Columns[c.name]++
+		}
+	}
+	return names
+}
+
+const maxSamples = 10
+
+// add keeps the lowest labels, shorter ones first, so that the same differences give the same report.
+func (f *Finding) add(rows int64, label []byte, columns []string) {
+	f.Rows += rows
+	at, _ := slices.BinarySearchFunc(f.Samples, string(label), func(s Sample, label string) int {
+		return cmp.Or(cmp.Compare(len(s.label), len(label)), cmp.Compare(s.label, label))
+	})
+	if at < maxSamples {
+		f.Samples = slices.Insert(f.Samples, at, Sample{label: string(label), Columns: columns})
+		f.Samples = f.Samples[:min(len(f.Samples), maxSamples)]
+	}
+}
+
+// conclude fills in what can be said only once every row has been seen.
+func (t *tally) conclude() {
+	r := t.result
+	r.Destination, r.Notes, r.problem = t.place, t.notes, t.problem
+	switch {
+	case t.problem != nil:
+		r.Status, r.Error = Failed, t.problem.Error()
+	case r.differences() == 0:
+		r.Status = Equal
+	case t.place == "":
+		r.Status = Absent
+	case r.DestinationRows == 0:
+		r.Status = Empty
+	default:
+		r.Status = Differs
+	}
+	for _, finding := range []*Finding{&r.Missing, &r.Extra, &r.Different} {
+		if finding.Samples == nil {
+			finding.Samples = []Sample{}
+		}
+		for i := range finding.Samples {
+			finding.Samples[i].Key = t.named([]byte(finding.Samples[i].label))
+		}
+	}
+}
+
+func (l *layout) named(label []byte) Key {
+	var key Key
+	for i, value := range items(label) {
+		if len(l.key) > 0 {
+			i = l.key[i]
+		}
+		key = append(key, keyPart{l.columns[i].name, value})
+	}
+	return key
+}

@@ -1,0 +1,142 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
+	"tap-mysql/internal/value"
+)
+
+const repairBatch = 500
+
+// mender writes the messages that mend one stream. It reads each row again, so that a write since the
+// comparison is not undone: a row is sent as it is now, and deleted only if the source does not have it now.
+type mender struct {
+	stream *Stream
+	source *sourceReader
+	out    *singer.Writer
+	result *Result
+	// fresh and delivered identify a key as the source and as the destination spell it.
+	fresh, delivered *digester
+	waiting          map[identity][]byte
+	announced        bool
+}
+
+func newMender(stream *Stream, t *tally, source *sourceReader, out *singer.Writer) *mender {
+	return &mender{
+		stream: stream, source: source, out: out, result: t.result,
+		fresh: expecting(t.layout), delivered: finding(t.layout), waiting: map[identity][]byte{},
+	}
+}
+
+func (m *mender) add(ctx context.Context, label []byte, isExtra bool) error {
+	side := m.fresh
+	if isExtra {
+		side = m.delivered
+	}
+	for i, part := range items(label) {
+		if isNull(part) {
+			m.result.Unrepairable++
+			return nil
+		}
+		side.values[side.key[i]] = part
+	}
+	if m.waiting[side.keyIdentity()] = bytes.Clone(label); len(m.waiting) < repairBatch {
+		return nil
+	}
+	return m.flush(ctx)
+}
+
+func (m *mender) flush(ctx context.Context) error {
+	if len(m.waiting) == 0 {
+		return nil
+	}
+	if err := m.announce(); err != nil {
+		return err
+	}
+	now := time.Now()
+	envelope := singer.NewEnvelope(m.stream.Name, m.stream.Version, now)
+	if err := m.sendUpserts(ctx, envelope); err != nil {
+		return fmt.Errorf("repairing %s: %w", m.stream.Name, err)
+	}
+	for _, label := range slices.SortedFunc(maps.Values(m.waiting), bytes.Compare) {
+		m.result.Deletes++
+		if err := m.out.Records(slices.Concat(envelope.Head, m.deletion(label, now), envelope.Tail)); err != nil {
+			return err
+		}
+	}
+	clear(m.waiting)
+	return nil
+}
+
+func (m *mender) announce() error {
+	if m.announced {
+		return nil
+	}
+	m.announced = true
+	schema, err := m.stream.Shape.Schema(m.stream.Name)
+	if err != nil {
+		return err
+	}
+	return m.out.Schema(schema)
+}
+
+// sendUpserts leaves waiting only the keys that the source does not have.
+func (m *mender) sendUpserts(ctx context.Context, envelope singer.Envelope) error {
+	conn, err := m.source.connection(ctx)
+	if err != nil {
+		return err
+	}
+	return m.stream.Shape.SelectKeys(ctx, conn, m.waitingKeys(), func(encoder *rows.Encoder, cells [][]byte) error {
+		record, err := m.fresh.loadRow(encoder, cells)
+		if err != nil {
+			return err
+		}
+		// Under a collation the server also finds "ABC" for "abc", which the destination holds apart.
+		id := m.fresh.keyIdentity()
+		if m.waiting[id] == nil {
+			return nil
+		}
+		delete(m.waiting, id)
+		m.result.Upserts++
+		return m.out.Records(slices.Concat(envelope.Head, record, envelope.Tail))
+	})
+}
+
+// waitingKeys leaves out a destination's keys that the source's columns could not hold.
+func (m *mender) waitingKeys() []keyset.Key {
+	order := m.stream.Shape.Key
+	var keys []keyset.Key
+	for _, label := range m.waiting {
+		var key keyset.Key
+		for i, part := range items(label) {
+			token, err := value.TokenOf(order[i], part)
+			if err == nil {
+				_, err = value.Literal(order[i], token)
+			}
+			if err == nil {
+				key = append(key, token)
+			}
+		}
+		if len(key) == len(order) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// deletion gives a record that holds only the key, since the rest of the row is gone from the source.
+func (m *mender) deletion(label []byte, at time.Time) []byte {
+	record := []byte{'{'}
+	for _, part := range m.fresh.named(label) {
+		record = fmt.Appendf(record, "%s:%s,", singer.Quote(part.column), part.value)
+	}
+	return fmt.Appendf(record, `"%s":"%s"}`, rows.DeletedAt, at.UTC().Format("2006-01-02T15:04:05-07:00"))
+}
