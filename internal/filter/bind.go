@@ -57,7 +57,19 @@ func (n *node) bind(columns []*table.Column) (*node, error) {
 				column.Type, table.Quote(column.Name), canonical(n.operands[i]), err)
 		}
 	}
+	if n.op == opIn && column.Type == "time" {
+		// MySQL's IN goes wrong on long TIME values, where = does not.
+		return bound.asAlternatives(), nil
+	}
 	return bound, nil
+}
+
+func (n *node) asAlternatives() *node {
+	either := &node{op: opOr}
+	for _, item := range n.operands[1:] {
+		either.children = append(either.children, &node{op: opEqual, operands: []operand{n.operands[0], item}, compare: n.compare})
+	}
+	return either
 }
 
 func (o *operand) bind(op operator, d domain, columns []*table.Column) (err error) {

@@ -11,9 +11,6 @@ import (
 	"tap-mysql/internal/table"
 )
 
-// maxDigits is the longest number that the server reads exactly.
-const maxDigits = 65
-
 var errNotNumber = errors.New("the server would convert one side; write a plain number without quotes")
 
 func exactNumbers(column *table.Column) domain {
@@ -26,7 +23,7 @@ func exactNumbers(column *table.Column) domain {
 			return "", "", errNotNumber
 		}
 		negative, whole, fraction := splitDecimal([]byte(o.text))
-		if len(fraction) > column.Scale || len(whole)+column.Scale > maxDigits {
+		if len(fraction) > column.Scale || column.Type == "decimal" && len(whole) > column.Length-column.Scale {
 			return "", "", fmt.Errorf("the number has more digits than the column, which keeps %d after the point; shorten it", column.Scale)
 		}
 		text := cmp.Or(string(whole), "0")
@@ -41,17 +38,32 @@ func exactNumbers(column *table.Column) domain {
 	return d
 }
 
-// checkRange refuses the numbers that the server would turn into others, as it reads the year 24 as 2024.
+var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
+
+// checkRange refuses the numbers that the server would turn into others: it reads the year 24 as 2024,
+// and an index lookup may clip a number to the column's range.
 func checkRange(column *table.Column, text string) error {
+	var err error
 	switch column.Type {
+	case "decimal":
+		if column.Unsigned && text[0] == '-' {
+			err = strconv.ErrRange
+		}
 	case "year":
 		if year, err := strconv.Atoi(text); err != nil || year != 0 && (year < 1901 || year > 2155) {
 			return errors.New("write a year from 1901 to 2155, or 0")
 		}
 	case "bit":
-		if _, err := strconv.ParseUint(text, 10, min(column.Length, 63)); err != nil {
-			return fmt.Errorf("write a number that fits in %d bits", min(column.Length, 63))
+		_, err = strconv.ParseUint(text, 10, min(column.Length, 63))
+	default:
+		if column.Unsigned {
+			_, err = strconv.ParseUint(text, 10, integerBits[column.Type])
+		} else {
+			_, err = strconv.ParseInt(text, 10, integerBits[column.Type])
 		}
+	}
+	if err != nil {
+		return errors.New("the number is out of the column's range; write one within it")
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package filter
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"tap-mysql/internal/table"
+	"tap-mysql/internal/value"
 )
 
 // collation is what is known here of a collation. Beyond that, the server is asked.
@@ -106,31 +108,40 @@ func textLiteral(column *table.Column, o operand) (token, sql string, err error)
 	if o.kind != stringOperand || !utf8.ValidString(o.text) {
 		return "", "", errors.New("the server would convert one side; write text in single quotes")
 	}
-	return o.text, fmt.Sprintf("_utf8mb4 X'%X'", o.text), nil
+	quoted, err := json.Marshal(o.text)
+	if err != nil {
+		return "", "", err
+	}
+	text := table.Column{Name: column.Name, Type: "text", Charset: column.Charset, Collation: column.Collation}
+	if token, err = value.TokenOf(&text, quoted); err == nil {
+		sql, err = value.Literal(&text, token)
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("its charset, %s, cannot hold that text; leave it out", column.Charset)
+	}
+	return token, sql, nil
 }
 
-// labels compares an ENUM by its label, as the server does with text.
+// labels takes only an ENUM's own labels: for other text, a scan and an index find different rows.
 func labels(column *table.Column) domain {
 	rules := collationOf(column)
-	names := [][]byte{{}} // Number 0 is the empty value that a lax sql_mode stores.
-	for _, label := range column.Labels {
-		names = append(names, []byte(label))
-	}
 	return domain{
 		unordered: true,
+		compare:   compareDecimals,
 		literal: func(o operand) (string, string, error) {
-			if _, err := strconv.ParseFloat(strings.TrimSpace(o.text), 64); err == nil && !slices.Contains(column.Labels, o.text) {
-				return "", "", errors.New("the server may take that for a position in the list; write a label in single quotes")
+			at := slices.IndexFunc(column.Labels, func(label string) bool {
+				return label == o.text || rules.compare([]byte(label), []byte(o.text)) == equal
+			})
+			switch {
+			case o.kind != stringOperand || at < 0:
+				return "", "", fmt.Errorf("write one of its labels in single quotes: %.200s", strings.Join(column.Labels, ", "))
+			case column.Labels[at] == "":
+				return "", "", errors.New("the server confuses an empty label with an invalid value; name the other labels instead")
+			case strings.Contains(o.text, "?"):
+				return "", "", errors.New("the server shows ? for characters of a label that it cannot spell; name the other labels instead")
 			}
-			return textLiteral(column, o)
-		},
-		compare: func(a, b []byte) order {
-			at, err := strconv.Atoi(string(a))
-			// information_schema shows ? for the characters of a label that it cannot spell.
-			if err != nil || at < 0 || at >= len(names) || bytes.ContainsRune(names[at], '?') {
-				return anyOrder
-			}
-			return rules.compare(names[at], b)
+			_, sql, err := textLiteral(column, operand{kind: stringOperand, text: column.Labels[at]})
+			return strconv.Itoa(at + 1), sql, err
 		},
 	}
 }

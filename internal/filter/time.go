@@ -64,7 +64,11 @@ func durations(column *table.Column) domain {
 			if o.kind != stringOperand || parts == nil {
 				return "", "", errors.New("write a time as '13:45:00'")
 			}
-			if size, _ := strconv.ParseFloat(parts[1]+parts[2]+parts[3]+"."+parts[4], 64); size > 8385959 {
+			size, _ := strconv.ParseFloat(parts[1]+parts[2]+parts[3]+"."+parts[4], 64)
+			if size == 0 {
+				o.text = "00:00:00" // MySQL keeps the sign of a zero, and finds it unequal.
+			}
+			if size > 8385959 {
 				return "", "", errors.New("write a time from '-838:59:59' to '838:59:59'")
 			}
 			if len(strings.TrimRight(parts[4], "0")) > column.Scale {
