@@ -88,7 +88,7 @@ func (o *operand) bind(op operator, d domain, columns []*table.Column) (err erro
 	case o.kind == columnOperand:
 		other := columns[o.column]
 		if op == opIn || d.family == "" || d.family != domainOf(other).family {
-			return errors.New("two columns compare only outside IN, and only if they have the same kind of type and collation; use a literal")
+			return errors.New("two columns compare only outside IN, with the same kind of type and collation, and not as YEAR, BIT or ENUM; use a literal")
 		}
 		o.sql = table.Quote(other.Name)
 	default:

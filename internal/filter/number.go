@@ -16,7 +16,7 @@ var errNotNumber = errors.New("the server would convert one side; write a plain 
 func exactNumbers(column *table.Column) domain {
 	d := domain{family: "number", compare: compareDecimals}
 	if column.Type == "year" || column.Type == "bit" {
-		d.family = column.Type
+		d.family = ""
 	}
 	d.literal = func(o operand) (string, string, error) {
 		if o.kind != numberOperand || strings.ContainsAny(o.text, "eE") {

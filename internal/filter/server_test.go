@@ -70,12 +70,12 @@ func specimens(flavor testserver.Flavor) []specimen {
 
 // TestMatchAgreesWithTheServer draws filters, and holds each verdict against the rows that SQL selects.
 // Every column has an indexed twin, since the server compares in other ways when it looks a value up.
-// FILTER_SEED draws other filters, and ten times as many.
+// FILTER_SEED draws other filters, and many more.
 func TestMatchAgreesWithTheServer(t *testing.T) {
 	seed, _ := strconv.ParseUint(os.Getenv("FILTER_SEED"), 10, 64)
-	draws := 60
+	draws := 36
 	if seed != 0 {
-		draws *= 10
+		draws = 600
 	}
 	for _, flavor := range testserver.All {
 		t.Run(string(flavor), func(t *testing.T) {

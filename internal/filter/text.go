@@ -95,6 +95,8 @@ func texts(column *table.Column) domain {
 	return domain{
 		family:  "text " + column.Collation,
 		compare: rules.compare,
+		// MariaDB pads a CHAR in its index, whatever the collation says.
+		unordered: column.Type == "char" && strings.Contains(column.Collation, "_nopad"),
 		literal: func(o operand) (string, string, error) {
 			if column.Type == "char" && !rules.padded && strings.HasSuffix(o.text, " ") {
 				return "", "", errors.New("a CHAR drops trailing spaces; leave them out")
@@ -122,7 +124,7 @@ func textLiteral(column *table.Column, o operand) (token, sql string, err error)
 	return token, sql, nil
 }
 
-// labels takes only an ENUM's own labels: for other text, a scan and an index find different rows.
+// labels compares an ENUM by a label's number. Given text, a scan and an index may find different rows.
 func labels(column *table.Column) domain {
 	rules := collationOf(column)
 	return domain{
@@ -135,13 +137,10 @@ func labels(column *table.Column) domain {
 			switch {
 			case o.kind != stringOperand || at < 0:
 				return "", "", fmt.Errorf("write one of its labels in single quotes: %.200s", strings.Join(column.Labels, ", "))
-			case column.Labels[at] == "":
-				return "", "", errors.New("the server confuses an empty label with an invalid value; name the other labels instead")
 			case strings.Contains(o.text, "?"):
 				return "", "", errors.New("the server shows ? for characters of a label that it cannot spell; name the other labels instead")
 			}
-			_, sql, err := textLiteral(column, operand{kind: stringOperand, text: column.Labels[at]})
-			return strconv.Itoa(at + 1), sql, err
+			return strconv.Itoa(at + 1), strconv.Itoa(at + 1), nil
 		},
 	}
 }
@@ -153,7 +152,7 @@ func byteStrings() domain {
 			if o.kind == numberOperand {
 				return "", "", errors.New("the server would convert one side; write X'0A1B' or text in single quotes")
 			}
-			return fmt.Sprintf("0x%X", o.text), fmt.Sprintf("X'%X'", o.text), nil
+			return fmt.Sprintf("0x%X", o.text), fmt.Sprintf("_binary X'%X'", o.text), nil
 		},
 		compare: compareFolded,
 	}
