@@ -91,12 +91,14 @@ func upper(b byte) byte {
 }
 
 func texts(column *table.Column) domain {
+	if column.Type == "char" && strings.Contains(column.Collation, "_nopad") {
+		// MariaDB pads a CHAR in its index whatever the collation says, so a scan finds other rows.
+		return domain{}
+	}
 	rules := collationOf(column)
 	return domain{
 		family:  "text " + column.Collation,
 		compare: rules.compare,
-		// MariaDB pads a CHAR in its index, whatever the collation says.
-		unordered: column.Type == "char" && strings.Contains(column.Collation, "_nopad"),
 		literal: func(o operand) (string, string, error) {
 			if column.Type == "char" && !rules.padded && strings.HasSuffix(o.text, " ") {
 				return "", "", errors.New("a CHAR drops trailing spaces; leave them out")

@@ -16,6 +16,10 @@ type tally struct {
 	mend func(label []byte, isExtra bool) error
 }
 
+func newTally(l *layout) *tally {
+	return &tally{delivery: &delivery{layout: l}, result: &Result{Stream: l.stream, Columns: map[string]int64{}}}
+}
+
 // group is what one side holds under one identity.
 type group struct {
 	rows int64

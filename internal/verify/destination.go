@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/progress"
 )
 
 // destination is somewhere that a target has put rows.
@@ -36,8 +37,8 @@ type delivery struct {
 	activations []int64
 	notes       []string
 	problem     error
-	// progress is told of each row that is read.
-	progress func(rows int)
+	// bar counts the rows that are read from both sides.
+	bar *progress.Stream
 }
 
 // awaitingVersion marks the rows of a batch file that name no version: they belong to the next one activated.

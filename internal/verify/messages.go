@@ -97,7 +97,7 @@ func (r *replay) add(record []byte, version int64) error {
 	if err := r.digester.load(record, &s); err != nil {
 		return err
 	}
-	r.progress(1)
+	r.bar.Add(1)
 	return r.digester.addTo(r.into, s)
 }
 

@@ -128,7 +128,7 @@ func (p *postgres) readTable(ctx context.Context, d *delivery, m *match, into *s
 		for i, cell := range cells {
 			rows.values[i] = appendCell(rows.values[i][:0], cell, d.columns[i].kind, m.columns[i].dataType)
 		}
-		d.progress(1)
+		d.bar.Add(1)
 		return rows.addTo(into, stamp{})
 	})
 }
