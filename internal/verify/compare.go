@@ -10,8 +10,8 @@ import (
 type tally struct {
 	*delivery
 	result *Result
-	// allPending is true when any row may have changed since the bookmark.
-	allPending bool
+	// isPending reports whether a row changed after the bookmark. It is nil when there is no state.
+	isPending func(label []byte) (bool, error)
 	// mend is told the label of each row that messages can mend. It is nil unless a repair was asked for.
 	mend func(label []byte, isExtra bool) error
 }
@@ -28,13 +28,13 @@ type group struct {
 
 func (g *group) add(d digest) { g.rows, g.last = g.rows+1, append(g.last[:0], d...) }
 
-// compare walks the source's rows, the destination's and the keys changed since the bookmark side by side.
-func compare(tallies []*tally, source, delivered, changed *cursor) error {
+// compare walks the source's rows and the destination's side by side.
+func compare(tallies []*tally, source, delivered *cursor) error {
 	var expected, found group
 	for {
 		id, more := lowest(source, delivered)
 		if !more {
-			return errors.Join(source.err, delivered.err, changed.err)
+			return errors.Join(source.err, delivered.err)
 		}
 		t := tallies[id.stream]
 		expected.rows, found.rows = 0, 0
@@ -47,13 +47,11 @@ func compare(tallies []*tally, source, delivered, changed *cursor) error {
 				found.add(d)
 			}
 		})
-		pending := t.allPending
-		changed.take(id, func(digest) { pending = true })
-		if err := cmp.Or(source.err, delivered.err, changed.err); err != nil {
+		if err := cmp.Or(source.err, delivered.err); err != nil {
 			return err
 		}
 		if t.problem == nil {
-			if err := t.judge(&expected, &found, pending); err != nil {
+			if err := t.judge(&expected, &found); err != nil {
 				return err
 			}
 		}
@@ -69,37 +67,43 @@ func lowest(a, b *cursor) (identity, bool) {
 	return second, hasSecond
 }
 
-func (t *tally) judge(expected, found *group, pending bool) error {
-	r := t.result
-	r.SourceRows += expected.rows
-	r.DestinationRows += found.rows
-	r.Compared += max(expected.rows, found.rows)
-	surplus := found.rows - expected.rows
-	differs := expected.rows > 0 && found.rows > 0 && !expected.last.sameRow(found.last)
+func (t *tally) judge(expected, found *group) error {
+	t.result.SourceRows += expected.rows
+	t.result.DestinationRows += found.rows
+	t.result.Compared += max(expected.rows, found.rows)
+	if expected.rows == found.rows && (expected.rows == 0 || expected.last.sameRow(found.last)) {
+		return nil
+	}
+	return t.count(expected, found)
+}
+
+// count takes an identity under which the two sides differ.
+func (t *tally) count(expected, found *group) error {
+	r, surplus, row := t.result, found.rows-expected.rows, expected.last
+	if expected.rows == 0 {
+		row = found.last
+	}
+	label, rows := row.label(t.layout), max(surplus, -surplus, 1)
+	if t.isPending != nil {
+		if pending, err := t.isPending(label); pending || err != nil {
+			r.Pending += rows
+			return err
+		}
+	}
 	switch {
-	case surplus == 0 && !differs:
-		return nil
-	case pending:
-		r.Pending += max(surplus, -surplus, 1)
-		return nil
 	case surplus > 0:
-		r.Extra.add(surplus, found.last.label(t.layout), nil)
+		r.Extra.add(rows, label, nil)
 	case surplus < 0:
-		r.Missing.add(-surplus, expected.last.label(t.layout), nil)
+		r.Missing.add(rows, label, nil)
 	default:
-		r.Different.add(1, expected.last.label(t.layout), t.differingColumns(expected.last, found.last))
+		r.Different.add(rows, label, t.differingColumns(expected.last, found.last))
 	}
-	switch {
-	case len(t.key) == 0 || expected.rows > 1 || found.rows > 1:
-		r.Unrepairable += max(surplus, -surplus, 1)
-		return nil
-	case t.mend == nil:
-		return nil
-	case expected.rows == 0:
-		return t.mend(found.last.label(t.layout), true)
-	default:
-		return t.mend(expected.last.label(t.layout), false)
+	if len(t.key) == 0 || expected.rows > 1 || found.rows > 1 {
+		r.Unrepairable += rows
+	} else if t.mend != nil {
+		return t.mend(label, expected.rows == 0)
 	}
+	return nil
 }
 
 func (t *tally) differingColumns(expected, found digest) []string {

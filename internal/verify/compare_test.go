@@ -102,7 +102,7 @@ func against(t *testing.T, key []int, source []string, messages ...string) (*Res
 	if err := messageFile(write(t, strings.Join(messages, "\r\n"))).read(t.Context(), []*delivery{stream.delivery}, found); err != nil {
 		return nil, err
 	}
-	err := compare([]*tally{stream}, expected.sorted(), found.sorted(), &cursor{})
+	err := compare([]*tally{stream}, expected.sorted(), found.sorted())
 	stream.conclude()
 	return stream.result, err
 }

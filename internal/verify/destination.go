@@ -21,7 +21,7 @@ import (
 type destination interface {
 	// locate finds each stream. It sets the habits of their columns, so it comes before any digest is made.
 	locate(ctx context.Context, streams []*delivery) error
-	// read digests the rows of the streams that have no problem.
+	// read digests the rows of the streams.
 	read(ctx context.Context, streams []*delivery, into *sorter) error
 	close()
 }
@@ -37,7 +37,7 @@ type delivery struct {
 	activations []int64
 	notes       []string
 	problem     error
-	// bar counts the rows that are read from both sides.
+	// bar counts the rows that are read.
 	bar *progress.Stream
 }
 

@@ -109,7 +109,7 @@ func (p *postgres) query(ctx context.Context, sql string, visit func(cells [][]b
 func (p *postgres) read(ctx context.Context, streams []*delivery, into *sorter) error {
 	for _, d := range streams {
 		m := p.tables[d]
-		if m == nil || d.problem != nil {
+		if m == nil {
 			continue
 		}
 		err := p.readTable(ctx, d, m, into)

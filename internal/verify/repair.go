@@ -11,7 +11,6 @@ import (
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
-	"tap-mysql/internal/value"
 )
 
 const repairBatch = 500
@@ -110,22 +109,10 @@ func (m *mender) sendUpserts(ctx context.Context, envelope singer.Envelope) erro
 	})
 }
 
-// waitingKeys leaves out a destination's keys that the source's columns could not hold.
 func (m *mender) waitingKeys() []keyset.Key {
-	order := m.stream.Shape.Key
 	var keys []keyset.Key
 	for _, label := range m.waiting {
-		var key keyset.Key
-		for i, part := range items(label) {
-			token, err := value.TokenOf(order[i], part)
-			if err == nil {
-				_, err = value.Literal(order[i], token)
-			}
-			if err == nil {
-				key = append(key, token)
-			}
-		}
-		if len(key) == len(order) {
+		if key := keyOf(m.stream.Shape.Key, label); key != nil {
 			keys = append(keys, key)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// sortBudget is the memory of one sorter. A run has three.
-	sortBudget = 16 << 20
+	// sortBudget is the memory of one sorter. A run has two.
+	sortBudget = 24 << 20
 	// headerSize is an identity and the length of a digest.
 	headerSize = 4 + 8 + 8 + 4
 	slotSize   = 32

@@ -87,11 +87,7 @@ func (r *sourceReader) close() {
 }
 
 // scan digests a stream's rows. One statement reads them all, so they are those of one moment.
-func (r *sourceReader) scan(ctx context.Context, shape *rows.Shape, d *digester, into *sorter, bar *progress.Stream) error {
-	conn, err := r.connection(ctx)
-	if err != nil {
-		return err
-	}
+func (r *sourceReader) scan(ctx context.Context, conn *source.Conn, shape *rows.Shape, d *digester, into *sorter, bar *progress.Stream) error {
 	return shape.Select(ctx, conn, rows.Query{}, func(encoder *rows.Encoder, cells [][]byte) error {
 		if r.pace != nil {
 			if err := r.pace.Wait(ctx); err != nil {

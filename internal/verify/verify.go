@@ -1,0 +1,168 @@
+// Package verify compares the source with what a target holds, and writes the messages that mend it.
+//
+// Each side's rows are reduced to digests and sorted, on disk if need be, by a hash of their key. One pass
+// over the two then finds every difference, in bounded memory and whatever either side's collation.
+package verify
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"tap-mysql/internal/progress"
+	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+)
+
+// Stream is a selected stream, as a sync would send it.
+type Stream struct {
+	Name    string
+	Method  spec.Method
+	Shape   *rows.Shape
+	Version int64
+	// Problem says why a sync could not send the stream. Shape may then be nil.
+	Problem error
+}
+
+// Job is one comparison.
+type Job struct {
+	Dialer  *source.Dialer
+	Streams []Stream
+	// Changes is nil when there is no state.
+	Changes Changes
+	// Against is the path of a file of messages or of a target-jsonl folder, or a PostgreSQL URL.
+	Against string
+	// Repair is where the messages that mend the destination go. It may be nil.
+	Repair io.Writer
+	// RowsPerSecond limits the reading of the source, unless it is 0.
+	RowsPerSecond int
+	Progress      *progress.Reporter
+}
+
+// Run compares every stream. One stream's problem is in the Report, and does not stop the others.
+func Run(ctx context.Context, job Job) (*Report, error) {
+	target, err := openDestination(ctx, job.Against)
+	if err != nil {
+		return nil, err
+	}
+	defer target.close()
+	v := newVerifier(ctx, job)
+	defer v.close()
+	if err := v.readBothSides(ctx, target); err != nil {
+		return nil, err
+	}
+	if err := v.judge(ctx); err != nil {
+		return nil, err
+	}
+	report := &Report{Streams: []*Result{}}
+	for _, t := range v.tallies {
+		t.conclude()
+		report.Streams = append(report.Streams, t.result)
+	}
+	return report, nil
+}
+
+type verifier struct {
+	Job
+	source          *sourceReader
+	tallies         []*tally
+	expected, found sorter
+}
+
+func newVerifier(ctx context.Context, job Job) *verifier {
+	v := &verifier{Job: job, source: newSourceReader(job.Dialer, job.RowsPerSecond)}
+	v.expected.budget, v.found.budget = sortBudget, sortBudget
+	changed := &changedRows{list: job.Changes}
+	for i := range job.Streams {
+		stream := &job.Streams[i]
+		l, err := layoutOf(i, stream)
+		t := newTally(l)
+		t.problem = err
+		if job.Changes != nil {
+			t.isPending = func(label []byte) (bool, error) { return changed.has(ctx, stream, t, label) }
+		}
+		v.tallies = append(v.tallies, t)
+	}
+	return v
+}
+
+func (v *verifier) close() {
+	v.source.close()
+	v.expected.close()
+	v.found.close()
+}
+
+func (v *verifier) readBothSides(ctx context.Context, target destination) error {
+	bar := v.Progress.Stream("the destination", table.Name{})
+	var deliveries []*delivery
+	for _, t := range v.tallies {
+		if t.bar = bar; t.problem == nil {
+			deliveries = append(deliveries, t.delivery)
+		}
+	}
+	if err := target.locate(ctx, deliveries); err != nil {
+		return err
+	}
+	deliveries = slices.DeleteFunc(deliveries, func(d *delivery) bool { return d.problem != nil })
+	sourceProblems := make([]error, len(v.tallies))
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error {
+		bar.BeginCopy(0)
+		defer bar.EndCopy()
+		return target.read(ctx, deliveries, &v.found)
+	})
+	both.Go(func() error { return v.readSource(ctx, deliveries, sourceProblems) })
+	err := both.Wait()
+	for i, t := range v.tallies {
+		t.problem = errors.Join(t.problem, sourceProblems[i])
+	}
+	return err
+}
+
+func (v *verifier) readSource(ctx context.Context, streams []*delivery, problems []error) error {
+	// A repair dials again, since the destination may take longer to read than the server keeps an idle connection.
+	defer v.source.close()
+	for _, d := range streams {
+		conn, err := v.source.connection(ctx)
+		if err != nil {
+			return err
+		}
+		shape := v.Streams[d.number].Shape
+		bar := v.Progress.Stream(d.stream, shape.Table.Name)
+		bar.BeginCopy(shape.Table.EstimatedRows)
+		problems[d.number] = v.source.scan(ctx, conn, shape, expecting(d.layout), &v.expected, bar)
+		bar.EndCopy()
+	}
+	return ctx.Err()
+}
+
+func (v *verifier) judge(ctx context.Context) error {
+	if v.Repair == nil {
+		return compare(v.tallies, v.expected.sorted(), v.found.sorted())
+	}
+	out := singer.NewWriter(v.Repair)
+	// The comparison goes stream by stream, so one mender at a time is enough.
+	current := &mender{}
+	for i, t := range v.tallies {
+		t.mend = func(label []byte, isExtra bool) error {
+			if current.result != t.result {
+				if err := current.flush(ctx); err != nil {
+					return err
+				}
+				current = newMender(&v.Streams[i], t, v.source, out)
+			}
+			return current.add(ctx, label, isExtra)
+		}
+	}
+	err := compare(v.tallies, v.expected.sorted(), v.found.sorted())
+	if err == nil {
+		err = current.flush(ctx)
+	}
+	return errors.Join(err, out.Flush())
+}
