@@ -85,9 +85,12 @@ func (t *tally) count(expected, found *group) error {
 	}
 	label, rows := row.label(t.layout), max(surplus, -surplus, 1)
 	if t.isPending != nil {
-		if pending, err := t.isPending(label); pending || err != nil {
+		var pending bool
+		if pending, t.problem = t.isPending(label); pending {
 			r.Pending += rows
-			return err
+		}
+		if pending || t.problem != nil {
+			return nil
 		}
 	}
 	switch {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
@@ -26,16 +27,17 @@ type Stream struct {
 	Method  spec.Method
 	Shape   *rows.Shape
 	Version int64
-	// Problem says why a sync could not send the stream. Shape may then be nil.
-	Problem error
+	// Unfinished describes a copy that is due or under way, and is empty if there is none.
+	Unfinished string
+	// Changed visits the keys of the rows that changed between the bookmark and now, and says whether those
+	// are all. It is nil when there is no state.
+	Changed func(ctx context.Context, visit func(keyset.Key) error) (exact bool, err error)
 }
 
 // Job is one comparison.
 type Job struct {
 	Dialer  *source.Dialer
 	Streams []Stream
-	// Changes is nil when there is no state.
-	Changes Changes
 	// Against is the path of a file of messages or of a target-jsonl folder, or a PostgreSQL URL.
 	Against string
 	// Repair is where the messages that mend the destination go. It may be nil.
@@ -60,6 +62,9 @@ func Run(ctx context.Context, job Job) (*Report, error) {
 	if err := v.judge(ctx); err != nil {
 		return nil, err
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	report := &Report{Streams: []*Result{}}
 	for _, t := range v.tallies {
 		t.conclude()
@@ -78,14 +83,17 @@ type verifier struct {
 func newVerifier(ctx context.Context, job Job) *verifier {
 	v := &verifier{Job: job, source: newSourceReader(job.Dialer, job.RowsPerSecond)}
 	v.expected.budget, v.found.budget = sortBudget, sortBudget
-	changed := &changedRows{list: job.Changes}
 	for i := range job.Streams {
 		stream := &job.Streams[i]
 		l, err := layoutOf(i, stream)
 		t := newTally(l)
 		t.problem = err
-		if job.Changes != nil {
-			t.isPending = func(label []byte) (bool, error) { return changed.has(ctx, stream, t, label) }
+		if stream.Unfinished != "" {
+			t.notes = append(t.notes, "The state shows unfinished work ("+stream.Unfinished+"); sync first, as the destination may not be whole yet.")
+		}
+		if stream.Changed != nil {
+			changed := &changedRows{stream: stream}
+			t.isPending = func(label []byte) (bool, error) { return changed.has(ctx, t, label) }
 		}
 		v.tallies = append(v.tallies, t)
 	}
