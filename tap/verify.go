@@ -1,6 +1,101 @@
 package tap
 
-import "errors"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/progress"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/verify"
+	"tap-mysql/streams"
+)
 
 // ErrDifferences is wrapped by the error of a verification that ran and found the target unlike the source.
 var ErrDifferences = errors.New("the target differs from the source")
+
+// Verification says what to compare the source with, and where the outcome goes.
+type Verification struct {
+	// Against is a file of Singer messages, a folder of target-jsonl files, or a PostgreSQL URL.
+	Against string
+	Report  io.Writer
+	// JSON makes the report one for programs.
+	JSON bool
+	// Repair, unless it is nil, is given the Singer messages that mend the differences.
+	Repair io.Writer
+}
+
+// Verify compares the selected streams with a destination. The reporter may be nil.
+func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Reporter) error {
+	job, err := t.job(ctx)
+	if err != nil {
+		return err
+	}
+	inspection, err := streams.Inspect(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer inspection.Close()
+	if len(inspection.Streams) == 0 {
+		return fault.Input("there is no stream to verify; select a table that exists, in the catalog or with select")
+	}
+	report, err := verify.Run(ctx, verify.Job{
+		Dialer: t.dialer, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair,
+		RowsPerSecond: t.run.MaxRowsPerSecond, Progress: reporter,
+	})
+	reporter.Close() // Its bars would run into the report.
+	if err != nil {
+		return err
+	}
+	return v.conclude(report)
+}
+
+func (t *Tap) toVerify(job streams.Job, inspection *streams.Inspection) []verify.Stream {
+	methods := map[string]spec.Method{}
+	for _, s := range job.Streams {
+		methods[s.Name] = s.Method
+	}
+	var all []verify.Stream
+	for _, s := range inspection.Streams {
+		stream := verify.Stream{Name: s.Name, Method: methods[s.Name], Shape: s.Shape, Version: s.Version}
+		if t.inputs.State != "" {
+			stream.Unfinished = s.Unfinished
+			stream.Changed = func(ctx context.Context, visit func(keyset.Key) error) (bool, error) {
+				return inspection.Changed(ctx, s, visit)
+			}
+		}
+		all = append(all, stream)
+	}
+	return all
+}
+
+func (v Verification) conclude(report *verify.Report) error {
+	write := report.WriteTable
+	if v.JSON {
+		write = report.WriteJSON
+	}
+	if err := write(v.Report); err != nil {
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	if err := report.Err(); err != nil {
+		return err
+	}
+	all, unrepairable := report.Differences()
+	if all == 0 {
+		return nil
+	}
+	remedy := "to mend it, add --repair and pipe the output into the target"
+	switch {
+	case unrepairable > 0:
+		remedy = fmt.Sprintf("--repair cannot mend %d, for want of a key: empty those tables and run `tap-mysql state resync`", unrepairable)
+	case v.Repair != nil:
+		remedy = "the messages that mend it were printed, so verify again once the target has loaded them"
+	}
+	if all == 1 {
+		return fmt.Errorf("%w in 1 row; %s", ErrDifferences, remedy)
+	}
+	return fmt.Errorf("%w in %d rows; %s", ErrDifferences, all, remedy)
+}

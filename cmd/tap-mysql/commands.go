@@ -24,7 +24,7 @@ func (p *program) run(ctx context.Context, args []string) error {
 		Name: tap.Name, HelpName: tap.Name, Usage: tap.Description, Version: tap.Version,
 		UsageText: usage, Description: epilogue,
 		Flags:    sharedFlags(),
-		Commands: []*cli.Command{checkCommand(), stateCommand()},
+		Commands: []*cli.Command{checkCommand(), p.verifyCommand(), stateCommand()},
 		Before:   p.applyLogLevel,
 		Action:   p.singer,
 

@@ -21,7 +21,7 @@ func sharedFlags() []cli.Flag {
 		&cli.StringFlag{Name: "state", Aliases: []string{"s"}, Usage: "continue from this state `FILE`; - is stdin"},
 		&cli.BoolFlag{Name: "follow", DisableDefaultText: true, Usage: "keep reading the log until stopped"},
 		&cli.BoolFlag{Name: "about", DisableDefaultText: true, Usage: "describe the tap and its settings"},
-		&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT` of --about: json or markdown"},
+		&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT` of --about (json or markdown) or of verify (table, its default, or json)"},
 		&cli.StringFlag{Name: "log-level", EnvVars: []string{"TAP_MYSQL_LOG_LEVEL"}, Usage: "`LEVEL` of stderr: debug, info, warning or error (default: Meltano's, else info)"},
 	}
 }
