@@ -228,7 +228,10 @@ func TestStoppingWhileStdoutIsBlocked(t *testing.T) {
 		process := start(t, "--follow")
 		process.Signal(syscall.SIGTERM)
 		process.AwaitExit()
-		process.Wait().AssertSucceeded()
+		process.CloseStdout() // A full pipe ends inside a line.
+		run := process.Wait()
+		run.AssertSucceeded()
+		run.AssertLogged("may be cut short")
 	})
 	t.Run("closed pipe", func(t *testing.T) {
 		process := start(t)

@@ -70,17 +70,15 @@ func (c *console) setLevel(name string) error {
 }
 
 // fail prints the process's last line. It is text even under Meltano, which quotes the line as it stands.
-func (c *console) fail(err error) error {
+func (c *console) fail(err error) {
 	if c.structured && c.level.Level() > slog.LevelInfo {
 		// Meltano logs a text line as info, and at this level would hide it.
 		slog.Error(err.Error())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	out := c.out
-	c.out = io.Discard
-	_, err = fmt.Fprintf(out, "ERROR %s\n", oneLine(err.Error()))
-	return err
+	fmt.Fprintf(c.out, "ERROR %s\n", oneLine(err.Error()))
+	c.out = io.Discard // An abandoned command may still be logging.
 }
 
 func (c *console) print(at time.Time, level slog.Level, message string) error {

@@ -32,6 +32,9 @@ const (
 	lastLineGrace = 500 * time.Millisecond
 )
 
+var errAbandoned = errors.New("stopped by a signal while waiting for the target or the source, so the last line on stdout " +
+	"may be cut short; run again with the last saved state to continue")
+
 // program is what the commands share with the code that ends the process.
 type program struct {
 	console *console
@@ -64,24 +67,25 @@ func (p *program) supervise(ctx context.Context, args []string) error {
 	return await(ctx, done, stopGrace)
 }
 
-// finish prints the closing line of a failure and gives the exit code.
+// finish prints the closing line, if one is due, and gives the exit code.
 func (p *program) finish(ctx context.Context, err error) int {
+	abandoned := errors.Is(err, errAbandoned)
 	// A target that got the same signal may have closed the pipe first.
-	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || isClosedPipe(err)) {
-		if p.following.Load() {
-			return exitDone
+	stopped := ctx.Err() != nil && (abandoned || errors.Is(err, context.Canceled) || isClosedPipe(err))
+	switch {
+	case stopped && p.following.Load():
+		if abandoned {
+			printLast(ctx, func() { slog.Warn(err.Error()) })
 		}
-		err = errors.New("stopped by a signal before the work was done; run again with the last saved state to continue")
-	}
-	if err == nil {
 		return exitDone
-	}
-	if isClosedPipe(err) {
+	case err == nil:
+		return exitDone
+	case stopped && !abandoned:
+		err = errors.New("stopped by a signal before the work was done; run again with the last saved state to continue")
+	case isClosedPipe(err):
 		err = errors.New("stdout was closed by its reader; see the target's log for why it ended, then run again with the last saved state")
 	}
-	printed := make(chan error, 1)
-	go func() { printed <- p.console.fail(err) }()
-	_ = await(ctx, printed, lastLineGrace) // There is nowhere left to report a failure to print.
+	printLast(ctx, func() { p.console.fail(err) })
 	switch {
 	case errors.Is(err, tap.ErrDifferences):
 		return exitDifferences
@@ -89,6 +93,16 @@ func (p *program) finish(ctx context.Context, err error) int {
 		return exitBadInput
 	}
 	return exitFailed
+}
+
+// printLast does not let a blocked stderr outlast a signal.
+func printLast(ctx context.Context, write func()) {
+	done := make(chan error)
+	go func() {
+		defer close(done)
+		write()
+	}()
+	_ = await(ctx, done, lastLineGrace) // There is nowhere left to report it.
 }
 
 // isClosedPipe tells a closed stdout from a closed socket, which gives the same error number.
@@ -108,6 +122,6 @@ func await(ctx context.Context, result <-chan error, grace time.Duration) error 
 	case err := <-result:
 		return err
 	case <-time.After(grace):
-		return ctx.Err()
+		return errAbandoned
 	}
 }
