@@ -104,7 +104,7 @@ const awkwardTables = `
 		Code VARCHAR(20) COLLATE utf8mb4_bin, at DATETIME(6), amount DECIMAL(30,10), huge BIGINT UNSIGNED,
 		ratio FLOAT, precise DOUBLE, flag TINYINT(1), day DATE, span TIME(2), born YEAR, bits BIT(9), raw VARBINARY(9),
 		size ENUM('s','m'), tags SET('a','b'), doc JSON, place POINT, body TEXT,
-		a_name_so_long_that_postgres_and_one_of_the_targets_shorten_it_x INT, PRIMARY KEY (Code, at));
+		a_name_of_sixty_three_characters_which_one_target_cuts_to_short INT, PRIMARY KEY (Code, at));
 	INSERT INTO Awkward VALUES
 		('a', '2024-01-02 03:04:05.120000', 12345678901234567890.0123456789, 9223372036854775807, 0.1, 1e300, 1, '0001-01-01',
 		 '-838:59:59', 2024, 511, X'00FF', 'm', 'a,b', '{"z": [1.5, 1e100, null, 9007199254740993], "a": {"é": "x\\ny"}}', POINT(1.5, 2),
@@ -220,7 +220,12 @@ func TestVerifyHonoursSelectionFiltersAndBatches(t *testing.T) {
 			"encoding": map[string]any{"format": "jsonl", "compression": "gzip"}, "storage": map[string]any{"root": "file://" + t.TempDir()},
 		}
 		p.SetOption("people", "where", "tenant = 1")
-		messages := slices.Concat(p.Run().Stdout, p.Run().Stdout)
+		messages := p.Run().Stdout
+		if !bytes.Contains(messages, []byte(`"type":"BATCH"`)) {
+			t.Fatalf("the first copy is not in batches: %s", messages)
+		}
+		assertVerdict(t, p, harness.WriteFile(t, "out.jsonl", messages), "people")
+		messages = slices.Concat(messages, p.Run().Stdout)
 		p.State = nil
 		file := harness.WriteFile(t, "out.jsonl", messages)
 		assertVerdict(t, p, file, "people")

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -41,20 +42,10 @@ type delivery struct {
 	bar *progress.Stream
 }
 
-// awaitingVersion marks the rows of a batch file that name no version: they belong to the next one activated.
-const awaitingVersion = -1
-
-// holds reports whether a row was neither deleted nor retired by a later ACTIVATE_VERSION.
+// holds reports whether a row was neither deleted nor retired by a later ACTIVATE_VERSION, which retires
+// the rows of lower versions and those without one.
 func (d *delivery) holds(s stamp) bool {
-	for _, version := range d.activations[s.activations:] {
-		if s.version == awaitingVersion {
-			s.version = version
-		}
-		if s.version < version {
-			return false
-		}
-	}
-	return !s.deleted
+	return !s.deleted && !slices.ContainsFunc(d.activations[s.activations:], func(version int64) bool { return s.version < version })
 }
 
 func openDestination(ctx context.Context, against string) (destination, error) {

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
-	"strconv"
 
 	"tap-mysql/internal/rows"
 )
-
-// versionField is where targets, and batch files, keep a row's version.
-const versionField = "_sdc_table_version"
 
 // kind is the JSON type of a column's values.
 type kind uint8
@@ -126,7 +122,7 @@ func newDigester(l *layout, applied habits) *digester {
 	return d
 }
 
-// load makes a record the current row, and adds to s what the record says of itself.
+// load makes a record the current row, and notes in s whether it is a delete.
 func (d *digester) load(record []byte, s *stamp) error {
 	clear(d.values)
 	next := 0
@@ -139,8 +135,6 @@ func (d *digester) load(record []byte, s *stamp) error {
 			next++
 		} else if at, known := d.places[string(name)]; known {
 			d.values[at] = value
-		} else if string(name) == versionField && !isNull(value) {
-			s.version, _ = strconv.ParseInt(string(value), 10, 64)
 		}
 	})
 }

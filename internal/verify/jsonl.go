@@ -54,7 +54,7 @@ func (f *jsonlFolder) read(ctx context.Context, streams []*delivery, into *sorte
 		}
 		r := &replay{d, finding(d.layout), into}
 		for _, path := range files {
-			if err := r.addFile(ctx, path, 0); err != nil {
+			if err := r.addFile(ctx, path); err != nil {
 				return err
 			}
 		}

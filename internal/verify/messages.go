@@ -101,9 +101,9 @@ func (r *replay) add(record []byte, version int64) error {
 	return r.digester.addTo(r.into, s)
 }
 
-func (r *replay) addFile(ctx context.Context, path string, version int64) error {
+func (r *replay) addFile(ctx context.Context, path string) error {
 	return eachLine(ctx, path, func(number int, record []byte) error {
-		err := r.add(record, version)
+		err := r.add(record, 0)
 		if errors.Is(err, errNotObject) {
 			return fault.Input("line %d of %s is not a record: %v; mend or remove the line", number, path, err)
 		}
@@ -121,7 +121,7 @@ func (r *replay) addBatch(ctx context.Context, manifest []byte) error {
 		if !ok {
 			return fault.Input("a BATCH message of %s names a file that is not local; verify against the target's tables instead", r.stream)
 		}
-		if err := r.addFile(ctx, path, awaitingVersion); err != nil {
+		if err := r.addFile(ctx, path); err != nil {
 			return err
 		}
 	}

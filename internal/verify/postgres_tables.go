@@ -165,7 +165,7 @@ func abbreviated(name string) string {
 
 // isPipelinewise tells the two targets apart by the columns that only one of them makes.
 func (t *pgTable) isPipelinewise() bool {
-	return t.column(versionField, "_sdc_received_at").name == "" && slices.ContainsFunc(t.columns, func(c pgColumn) bool {
+	return t.column("_sdc_table_version", "_sdc_received_at").name == "" && slices.ContainsFunc(t.columns, func(c pgColumn) bool {
 		return c.dataType == "character varying" || c.dataType == "double precision" || c.name == "_sdc_batched_at"
 	})
 }
