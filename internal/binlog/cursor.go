@@ -84,7 +84,7 @@ func (c *cursor) follow(event rawEvent) (role, error) {
 	if c.inside {
 		return c.tx.follow(event)
 	}
-	c.tx.begin(position.Offset{File: c.at.File, Pos: c.start}, event)
+	c.tx.begin(position.Offset{File: c.at.File, Pos: c.start})
 	role, err := c.tx.follow(event)
 	if c.inside = !isAside(event); !c.inside {
 		c.boundary = c.at
@@ -95,9 +95,7 @@ func (c *cursor) follow(event rawEvent) (role, error) {
 // isAside reports whether an event outside a transaction can be passed by itself.
 func isAside(event rawEvent) bool {
 	kind := event.kind()
-	return kind == replication.IGNORABLE_EVENT ||
-		(event.flags()&replication.LOG_EVENT_IGNORABLE_F != 0 && kind != replication.ANONYMOUS_GTID_EVENT &&
-			kind != replication.GTID_EVENT && kind != replication.GTID_TAGGED_LOG_EVENT)
+	return !isMySQLGTID(kind) && (kind == replication.IGNORABLE_EVENT || event.flags()&replication.LOG_EVENT_IGNORABLE_F != 0)
 }
 
 func (c *cursor) followList(event rawEvent) error {

@@ -44,6 +44,8 @@ type dump struct {
 	held []byte
 	// unheard is how long await has listened in vain since the last packet.
 	unheard time.Duration
+	// standIns counts the GTID events that the server would not send.
+	standIns int
 }
 
 func (l *Log) newDump(from position.Offset, serverID uint32) dump {
@@ -158,6 +160,10 @@ func (d *dump) receive(ctx context.Context, silence time.Duration) ([]byte, erro
 	}
 	packet, err := d.conn.ReadPacket(ctx, silence)
 	if err != nil {
+		if packet = d.standInForGTID(ctx, err); packet != nil {
+			d.close()
+			return packet, nil
+		}
 		return nil, err
 	}
 	if d.unheard = 0; packet[0] == mysql.EOF_HEADER {

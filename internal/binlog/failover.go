@@ -23,7 +23,7 @@ func (s *search) byGTID(ctx context.Context) (Location, error) {
 	case s.log.server.MariaDB:
 		return s.byMariaDBGTID(ctx)
 	case !s.executed.Contains(saved.GTID):
-		return s.notContained(ctx)
+		return s.notContained(), nil
 	case !saved.GTID.Contains(s.purged):
 		return unusable(Purged, "the server has purged, or never logged, transactions that follow the position: %s",
 			brief(s.purged.Without(saved.GTID))), nil
@@ -64,31 +64,30 @@ func brief(set position.GTIDSet) string {
 }
 
 // notContained judges a server that lacks some of the position's transactions.
-func (s *search) notContained(ctx context.Context) (Location, error) {
+func (s *search) notContained() Location {
 	saved := s.saved.GTID
 	related, lacking := s.executed.Intersects(saved), "it lacks "+brief(saved.Without(s.executed))
 	if s.log.server.MariaDB && saved.IsMariaDB() {
-		var err error
-		if related, err = s.sharesWriter(ctx); err != nil {
-			return Location{}, err
-		}
-		lacking = fmt.Sprintf("it is at %s, and the position at %s", brief(s.executed), brief(saved))
+		related, lacking = s.sharesWriter(), fmt.Sprintf("it is at %s, and the position at %s", brief(s.executed), brief(saved))
 	}
 	if related {
-		return unusable(Behind, "the server is behind the saved position: %s", lacking), nil
+		return unusable(Behind, "the server is behind the saved position: %s", lacking)
 	}
-	return unusable(Foreign, "the server shares no history with the saved GTID set %s", brief(saved)), nil
+	return unusable(Foreign, "the server shares no history with the saved GTID set %s", brief(saved))
 }
 
 // sharesWriter reports whether a MariaDB server has had transactions from a server that the position names.
-func (s *search) sharesWriter(ctx context.Context) (bool, error) {
-	row, err := s.log.queryRow(ctx, "SELECT CONCAT(@@GLOBAL.gtid_binlog_state, ',', @@GLOBAL.gtid_slave_pos)")
-	if err != nil {
-		return false, err
-	}
+func (s *search) sharesWriter() bool {
 	return slices.ContainsFunc(s.saved.GTID.Heads(), func(head position.GTID) bool {
-		return strings.Contains(","+row.Text(0), fmt.Sprintf(",%d-%d-", head.Domain, head.ServerID))
-	}), nil
+		return lastOfWriter(s.logged, head) != 0 || lastOfWriter(s.applied, head) != 0
+	})
+}
+
+// lastOfWriter gives the number that a list of MariaDB GTIDs has for the domain and server of g, or 0.
+func lastOfWriter(list string, g position.GTID) uint64 {
+	_, rest, _ := strings.Cut(","+list, fmt.Sprintf(",%d-%d-", g.Domain, g.ServerID))
+	last, _, _ := strings.Cut(rest, ",")
+	return number(last)
 }
 
 // byMariaDBGTID looks for the last transaction of each domain, since a number alone proves no shared history.
@@ -99,16 +98,13 @@ func (s *search) byMariaDBGTID(ctx context.Context) (Location, error) {
 		return Location{}, err
 	}
 	if c == nil {
-		return s.missingOnMariaDB(ctx)
+		return s.missingOnMariaDB(), nil
 	}
 	defer c.close()
 	if err := c.walkFromHead(ctx, c.at, position.GTIDSet{}, nil); err != nil {
 		return Location{}, err
 	}
-	awaited, err := s.awaitedHeads(ctx, c.head.previous)
-	if err != nil {
-		return Location{}, err
-	}
+	awaited := s.awaitedHeads(c.head.previous)
 	var resume position.Position
 	err = c.walk(ctx, s.files.end(), func(tx *transaction) bool {
 		head, repeats := awaited[tx.gtid.Domain]
@@ -126,7 +122,7 @@ func (s *search) byMariaDBGTID(ctx context.Context) (Location, error) {
 	case err != nil:
 		return Location{}, err
 	case len(awaited) > 0:
-		return s.missingOnMariaDB(ctx)
+		return s.missingOnMariaDB(), nil
 	case resume.IsZero():
 		resume = c.position()
 	}
@@ -138,36 +134,26 @@ func hasDomain(set position.GTIDSet, domain uint32) bool {
 }
 
 // awaitedHeads gives, by domain, the position's transactions that must turn up in the log after those of the earlier files.
-func (s *search) awaitedHeads(ctx context.Context, previous position.GTIDSet) (map[uint32]position.GTID, error) {
-	applied, err := s.log.querySet(ctx, "gtid_slave_pos")
+func (s *search) awaitedHeads(previous position.GTIDSet) map[uint32]position.GTID {
 	awaited := map[uint32]position.GTID{}
 	for _, head := range s.saved.GTID.Heads() {
-		restoredAt := slices.Contains(applied.Heads(), head) && !hasDomain(s.executed, head.Domain)
+		restoredAt := lastOfWriter(s.applied, head) == head.Number && lastOfWriter(s.logged, head) == 0
 		if !restoredAt && !slices.Contains(previous.Heads(), head) {
 			awaited[head.Domain] = head
 		}
 	}
-	return awaited, err
+	return awaited
 }
 
-func (s *search) missingOnMariaDB(ctx context.Context) (Location, error) {
-	related, err := s.sharesWriter(ctx)
-	if err != nil {
-		return Location{}, err
-	}
-	if !related || !s.executed.Contains(s.saved.GTID) {
-		return s.notContained(ctx)
+func (s *search) missingOnMariaDB() Location {
+	if !s.sharesWriter() || !s.executed.Contains(s.saved.GTID) {
+		return s.notContained()
 	}
 	// A replica that was promoted while it lagged has used the missing numbers for writes of its own.
-	row, err := s.log.queryRow(ctx, "SELECT @@GLOBAL.gtid_binlog_state")
-	if err != nil {
-		return Location{}, err
-	}
 	for _, head := range s.saved.GTID.Heads() {
-		_, rest, found := strings.Cut(","+row.Text(0), fmt.Sprintf(",%d-%d-", head.Domain, head.ServerID))
-		if last, _, _ := strings.Cut(rest, ","); found && number(last) < head.Number {
-			return unusable(Behind, "the server is behind the saved position: it never received the transaction %s", head), nil
+		if max(lastOfWriter(s.logged, head), lastOfWriter(s.applied, head)) < head.Number {
+			return unusable(Behind, "the server is behind the saved position: it never received the transaction %s", head)
 		}
 	}
-	return unusable(Purged, "the server has purged, or never logged, the transactions that follow %s", brief(s.saved.GTID)), nil
+	return unusable(Purged, "the server has purged, or never logged, the transactions that follow %s", brief(s.saved.GTID))
 }

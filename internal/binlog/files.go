@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
 )
 
 // fileList has the end of each of the log's files, oldest first. It is never empty.
@@ -39,6 +40,23 @@ func (l *Log) files(ctx context.Context) (fileList, error) {
 		return nil, errors.New("the server's current binary log file is missing from its disk: run FLUSH BINARY LOGS")
 	}
 	return files, nil
+}
+
+// listedEvent is an event as SHOW BINLOG EVENTS describes it.
+type listedEvent struct {
+	start      uint64
+	end        uint32
+	kind, info string
+}
+
+// listEvents describes a few events of one file without the cost of a dump.
+func (l *Log) listEvents(ctx context.Context, from position.Offset, limit int) ([]listedEvent, error) {
+	rows, err := l.query(ctx, fmt.Sprintf("SHOW BINLOG EVENTS IN %s FROM %d LIMIT %d", source.Literal(from.File), from.Pos, limit))
+	events := make([]listedEvent, len(rows))
+	for i, row := range rows {
+		events[i] = listedEvent{start: uint64(row.Int(1)), kind: row.Text(2), end: uint32(row.Int(4)), info: row.Text(5)}
+	}
+	return events, err
 }
 
 func (f fileList) end() position.Offset { return f[len(f)-1] }

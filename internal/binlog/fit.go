@@ -37,7 +37,8 @@ func (m *TableMap) Fit(definition *table.Definition) error {
 }
 
 // mayBeHidden reports whether the columns from the given one on could be those that the server appends:
-// on MySQL for functional indexes, on MariaDB for system versioning and for hashes of long unique keys.
+// MariaDB for system versioning and for hashes of long unique keys, and MySQL for functional indexes,
+// though only the first releases that had those log them.
 func (m *TableMap) mayBeHidden(from int, details []detail) bool {
 	for i := from; i < len(m.Columns); i++ {
 		name, stored := details[i].name, m.Columns[i]
@@ -50,7 +51,7 @@ func (m *TableMap) mayBeHidden(from int, details []detail) bool {
 			if stored.Type != mysql.MYSQL_TYPE_LONGLONG && stored != (table.Stored{Type: mysql.MYSQL_TYPE_TIMESTAMP2, Scale: 6}) {
 				return false
 			}
-		case !m.log.server.AtLeast(8, 0, 13):
+		case !m.log.server.AtLeast(8, 0, 13) || m.log.server.AtLeast(8, 0, 19):
 			return false
 		}
 	}

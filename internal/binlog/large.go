@@ -2,10 +2,8 @@ package binlog
 
 import (
 	"context"
-	"fmt"
 
 	"tap-mysql/internal/position"
-	"tap-mysql/internal/source"
 )
 
 // earlyBatch is how much is gathered at a time of a transaction that is known to commit.
@@ -35,9 +33,8 @@ func (r *Reader) endsInCommit(ctx context.Context, until position.Offset) bool {
 	if c.checksums {
 		commitSize += checksumSize
 	}
-	const typeColumn = 2
-	rows, err := r.log.query(ctx, fmt.Sprintf("SHOW BINLOG EVENTS IN %s FROM %d LIMIT 1", source.Literal(end.File), end.Pos-commitSize))
-	return err == nil && len(rows) == 1 && rows[0].Text(typeColumn) == "Xid"
+	last, err := r.log.listEvents(ctx, position.Offset{File: end.File, Pos: end.Pos - commitSize}, 1)
+	return err == nil && len(last) == 1 && last[0].kind == "Xid"
 }
 
 // replay is the second reading of a transaction, whose events it gives as they come.

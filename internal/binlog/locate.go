@@ -76,20 +76,35 @@ type search struct {
 	// executed is read before files, so that the files hold all of it that is not purged.
 	executed, purged position.GTIDSet
 	files            fileList
+	// On MariaDB, logged lists the last GTID of each domain and server, and applied the last that replication applied.
+	logged, applied string
 }
 
-func (l *Log) locate(ctx context.Context, saved position.Position) (_ Location, err error) {
+func (l *Log) newSearch(ctx context.Context, saved position.Position) (s *search, err error) {
+	s = &search{log: l, saved: saved}
+	if s.executed, err = l.executedSet(ctx); err != nil {
+		return nil, err
+	}
+	if l.server.MariaDB {
+		row, err := l.queryRow(ctx, "SELECT @@GLOBAL.gtid_binlog_state, @@GLOBAL.gtid_slave_pos")
+		if err != nil {
+			return nil, err
+		}
+		s.logged, s.applied = row.Text(0), row.Text(1)
+	}
+	if s.files, err = l.files(ctx); err != nil {
+		return nil, err
+	}
+	s.purged, err = l.purgedSet(ctx)
+	return s, err
+}
+
+func (l *Log) locate(ctx context.Context, saved position.Position) (Location, error) {
 	if saved.IsZero() {
 		return unusable(Foreign, "no position is saved"), nil
 	}
-	s := &search{log: l, saved: saved}
-	if s.executed, err = l.executedSet(ctx); err != nil {
-		return Location{}, err
-	}
-	if s.files, err = l.files(ctx); err != nil {
-		return Location{}, err
-	}
-	if s.purged, err = l.purgedSet(ctx); err != nil {
+	s, err := l.newSearch(ctx, saved)
+	if err != nil {
 		return Location{}, err
 	}
 	at := slices.IndexFunc(s.files, func(end position.Offset) bool { return end.File == saved.File })
@@ -140,7 +155,7 @@ func (s *search) byFingerprint(ctx context.Context, fileEnd position.Offset) (fo
 func (s *search) byOffset(ctx context.Context, fileEnd position.Offset) (Location, error) {
 	saved := s.saved
 	if !s.executed.Contains(saved.GTID) {
-		return s.notContained(ctx)
+		return s.notContained(), nil
 	}
 	if saved.Pos > fileEnd.Pos {
 		return unusable(Behind, "%s ends at byte %d, before the saved position %d, so that position is from another server, "+
@@ -184,7 +199,7 @@ func (s *search) afterPurge(ctx context.Context) (Location, error) {
 func (s *search) afterRewrite(ctx context.Context) (Location, error) {
 	saved := s.saved
 	if saved.Server == "" {
-		return s.notContained(ctx)
+		return s.notContained(), nil
 	}
 	oldest, err := s.log.readHead(ctx, s.files[0].File, firstEvent)
 	if err != nil {

@@ -131,7 +131,7 @@ func (r *Rows) Next(before, after *Image) (bool, error) {
 	switch {
 	case !ok || r.Operation == Delete:
 	case r.partialJSON:
-		ok = r.readPartialImage(after)
+		ok = r.readPartialImage(before, after)
 	default:
 		ok = r.readImage(after, r.after)
 	}
@@ -196,7 +196,7 @@ func readLength(prefix []byte) int {
 
 // readPartialImage reads an image that starts with a bit for each JSON column of the table, set if the
 // column holds differences instead of a document.
-func (r *Rows) readPartialImage(image *Image) bool {
+func (r *Rows) readPartialImage(before, image *Image) bool {
 	const hasDifferences = 1
 	f := fields{rest: r.data}
 	var partial []byte
@@ -211,7 +211,11 @@ func (r *Rows) readPartialImage(image *Image) bool {
 		if kind != mysql.MYSQL_TYPE_JSON || len(partial) == 0 {
 			continue
 		}
-		if seen++; bitIsSet(partial, seen-1) {
+		switch seen++; {
+		case !bitIsSet(partial, seen-1):
+		case image.Cells[i] != nil && len(image.Cells[i]) == 0 && !before.Absent[i]: // no differences
+			image.Cells[i] = before.Cells[i]
+		default:
 			image.Cells[i], image.Absent[i], image.Whole = nil, true, false
 		}
 	}

@@ -11,8 +11,6 @@ import (
 const (
 	// tableIDAndFlags is the size of what table maps and rows events start with.
 	tableIDAndFlags = 8
-	// typeTypedArray is the hidden column behind one of MySQL's multi-valued indexes.
-	typeTypedArray = 20
 	// mapCacheLimit bounds the bytes of the cached table maps' events, each counted with mapOverhead.
 	mapCacheLimit = 8 << 20
 	mapOverhead   = 256
@@ -164,13 +162,6 @@ func readStored(kind byte, f *fields) table.Stored {
 		const borrowed = 0x30
 		first, second := f.uint(1), f.uint(1)
 		s.Type, s.Length = byte(first|borrowed), int((first&borrowed^borrowed)<<4|second)
-	case typeTypedArray:
-		if element := byte(f.uint(1)); element == mysql.MYSQL_TYPE_VARCHAR {
-			f.take(3)
-		} else {
-			readStored(element, f)
-		}
-		s = table.Stored{Type: mysql.MYSQL_TYPE_JSON, Length: 4}
 	}
 	return s
 }

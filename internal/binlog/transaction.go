@@ -89,15 +89,17 @@ func (t *transaction) undoSince(first int) {
 	t.undone = append(t.undone, struct{ first, last int }{first, t.events})
 }
 
-func (t *transaction) begin(start position.Offset, first rawEvent) {
-	t.start, t.gtid, t.micros, t.length = start, position.GTID{}, int64(first.seconds())*1e6, 0
+func (t *transaction) begin(start position.Offset) {
+	t.start, t.gtid, t.micros, t.length = start, position.GTID{}, 0, 0
 	t.events, t.fate, t.open, t.inert, t.xa, t.xid = 0, undecided, false, false, false, ""
 	t.savepoints, t.undone = nil, nil
 }
 
 // follow takes in the transaction's next event.
 func (t *transaction) follow(event rawEvent) (role, error) {
-	t.events++
+	if t.events++; t.micros == 0 {
+		t.micros = int64(event.seconds()) * 1e6
+	}
 	switch kind := event.kind(); kind {
 	case replication.TABLE_MAP_EVENT:
 		return roleMap, nil

@@ -21,7 +21,7 @@ func poll(ctx context.Context, patience time.Duration, ask func() (bool, error))
 		if done || err != nil || waited >= patience {
 			return done, err
 		}
-		if err := pause(ctx, waited/4); err != nil {
+		if err := pause(ctx, min(waited/4, pollInterval)); err != nil {
 			return false, err
 		}
 	}
@@ -178,16 +178,40 @@ func (w *anonymousWatch) narrowByThreads(ctx context.Context, pending int) int {
 
 // visibleOnMariaDB asks for the offset that belongs to a snapshot, which the server moves as it commits.
 func (l *Log) visibleOnMariaDB(ctx context.Context, known, end position.Offset) (visible position.Offset, err error) {
-	settled, err := poll(ctx, commitPatience, func() (bool, error) {
+	_, err = poll(ctx, commitPatience, func() (bool, error) {
 		values, err := l.queryNamed(ctx, "SHOW STATUS LIKE 'Binlog_snapshot_%'")
 		visible = position.Offset{File: values["Binlog_snapshot_file"], Pos: number(values["Binlog_snapshot_position"])}
 		return visible.Compare(end) >= 0, err
 	})
+	if err == nil && visible.File != known.File {
+		visible, err = l.confirmNewFile(ctx, visible)
+	}
 	if err != nil {
 		return visible, err
 	}
-	if !settled {
-		l.noteStuck(visible, end)
-	}
+	l.noteStuck(visible, end)
 	return earlier(visible, end), nil
+}
+
+// confirmNewFile guards against a flaw in MariaDB's snapshot offset: it moves to a new file at once, though
+// commits in the old one may be unfinished. They have finished once the offset has passed a transaction, or
+// a checkpoint names the new file. Until then the visible end is the start of the file that the last one names.
+func (l *Log) confirmNewFile(ctx context.Context, snapshot position.Offset) (visible position.Offset, err error) {
+	// A checkpoint waits for InnoDB's flush, which may come only once a second.
+	const checkpointPatience, enoughEvents = 3 * time.Second, 8
+	_, err = poll(ctx, checkpointPatience, func() (bool, error) {
+		events, err := l.listEvents(ctx, position.Offset{File: snapshot.File, Pos: firstEvent}, enoughEvents)
+		visible = snapshot
+		for _, event := range events {
+			switch {
+			case event.kind == "Gtid" && event.start < snapshot.Pos, event.kind == "Binlog_checkpoint" && event.info == snapshot.File:
+				visible = snapshot
+				return true, nil
+			case event.kind == "Binlog_checkpoint":
+				visible = position.Offset{File: event.info, Pos: firstEvent}
+			}
+		}
+		return visible == snapshot, err
+	})
+	return visible, err
 }

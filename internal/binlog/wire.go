@@ -30,6 +30,10 @@ func (e rawEvent) body() []byte                { return e[headerSize:] }
 // end gives the low 32 bits of the offset after the event, or 0 where the server leaves it out.
 func (e rawEvent) end() uint32 { return binary.LittleEndian.Uint32(e[13:]) }
 
+func isMySQLGTID(kind replication.EventType) bool {
+	return kind == replication.GTID_EVENT || kind == replication.ANONYMOUS_GTID_EVENT || kind == replication.GTID_TAGGED_LOG_EVENT
+}
+
 // fields takes values off the front of some bytes. Once they run short it gives zeros, and err says so.
 type fields struct {
 	rest  []byte
