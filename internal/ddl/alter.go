@@ -123,16 +123,14 @@ func (a *alteration) readClause(c *cursor) {
 	case c.accept("RENAME"):
 		a.readRename(c)
 	case c.accept("CONVERT TO CHARACTER SET", "CONVERT TO CHAR SET", "CONVERT TO CHARSET"):
-		a.conversion.charset = optionValue(c)
-		if c.accept("COLLATE") {
-			a.conversion.collation = optionValue(c)
-		}
+		a.readConversion(c)
 	case c.sees("IMPORT TABLESPACE"):
 		a.truncates(a.table)
 	case c.sees("ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION",
 		"WITHOUT VALIDATION", "DISCARD TABLESPACE", "REMOVE PARTITIONING", "UPGRADE PARTITIONING",
 		"SECONDARY_LOAD", "SECONDARY_UNLOAD"):
-		// ALTER sets a default, a visibility or an enforcement. None of these changes a row.
+		// ALTER sets a default, a visibility or an enforcement. None of these changes a row. On MariaDB a new default
+		// can clear ON UPDATE, depending on the old default, which a definition does not hold.
 	case seesTableOption(c):
 		if a.readOptions(c) == "blackhole" {
 			a.truncates(a.table)
@@ -151,6 +149,16 @@ func seesTableOption(c *cursor) bool {
 		"MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_CHECKSUM", "PARTITION BY", "PASSWORD", "ROW_FORMAT",
 		"SECONDARY_ENGINE", "SECONDARY_ENGINE_ATTRIBUTE", "STATS_AUTO_RECALC", "STATS_PERSISTENT", "STATS_SAMPLE_PAGES",
 		"STORAGE", "TABLE_CHECKSUM", "TABLESPACE", "TRANSACTIONAL")
+}
+
+func (a *alteration) readConversion(c *cursor) {
+	a.conversion.charset = optionValue(c)
+	if c.accept("COLLATE") {
+		a.conversion.collation = optionValue(c)
+		if !a.context.MariaDB {
+			a.defaults = charsetClause{} // On MySQL this outranks an earlier DEFAULT CHARSET.
+		}
+	}
 }
 
 func (a *alteration) readAdd(c *cursor) {

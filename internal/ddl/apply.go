@@ -178,14 +178,26 @@ func (d *draft) define() (err error) {
 	for i := range d.slots {
 		s := &d.slots[i]
 		if s.edit != nil {
-			if s.Column, err = s.edit.complete(d.context, d.inherited, d.forced); err != nil {
-				return err
-			}
+			s.Column, err = s.edit.complete(d.context, d.inherited, d.forced)
+			d.growToOldSize(s)
 		} else if d.forced.charset != "" {
-			convert(&s.Column, d.forced)
+			err = convert(&s.Column, d.forced)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// growToOldSize follows MySQL 8, where CONVERT TO sizes a TEXT by the old column even if it is also defined anew.
+func (d *draft) growToOldSize(s *slot) {
+	applies := d.forced.charset != "" && !d.context.MariaDB && d.context.version() >= 80000
+	if !applies || s.was == nil || s.edit.size > 0 || !s.IsText() || largeBytes(s.Type) == 0 {
+		return
+	}
+	characters := max(largeBytes(s.was.Type)/widestCharacter(s.was.Charset), int64(s.was.Length))
+	s.Type = smallestHolding(textTypes, max(largeBytes(s.Type), characters*widestCharacter(s.Charset)))
 }
 
 // constrain applies what keys, checks and the first TIMESTAMP imply.

@@ -93,6 +93,15 @@ func isUnicode(charset string) bool {
 	return slices.Contains([]string{"utf8mb3", "utf8mb4", "ucs2", "utf16", "utf16le", "utf32"}, charset)
 }
 
+func extendsASCII(charset string) bool {
+	return !slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32", "swe7"}, charset)
+}
+
+// sameBytes reports whether all text in one character set has the same bytes in another.
+func sameBytes(to, from string) bool {
+	return to == from || to == "utf8mb4" && from == "utf8mb3" || from == "ascii" && extendsASCII(to)
+}
+
 // holdsAllOf reports whether every character of one character set exists in another.
 func holdsAllOf(to, from string) bool {
 	switch {

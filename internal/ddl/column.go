@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -87,15 +88,30 @@ func promoteLongVarchar(column *table.Column) {
 }
 
 // convert applies CONVERT TO, under which a TEXT type grows to hold as many characters as before.
-func convert(column *table.Column, to encoding) {
+func convert(column *table.Column, to encoding) error {
 	if column.Charset == "" || column.Charset == binaryCharset {
-		return
+		return nil
+	}
+	if hasLabels(column) && !labelsSurvive(column, to.charset) {
+		return fmt.Errorf("CONVERT TO CHARACTER SET garbled the labels of column %s", column.Name)
 	}
 	if bytes := largeBytes(column.Type); bytes > 0 {
 		column.Type = smallestHolding(textTypes, bytes/widestCharacter(column.Charset)*widestCharacter(to.charset))
 	}
 	setEncoding(column, to)
 	promoteLongVarchar(column)
+	return nil
+}
+
+// labelsSurvive reports whether the labels' bytes mean the same in another character set. CONVERT TO does not
+// convert labels: on every server it keeps their bytes.
+func labelsSurvive(column *table.Column, charset string) bool {
+	if sameBytes(charset, column.Charset) {
+		return true
+	}
+	// A question mark may stand for a character that information_schema could not show.
+	all := strings.Join(column.Labels, "")
+	return isASCII([]byte(all)) && !strings.Contains(all, "?") && extendsASCII(column.Charset) && extendsASCII(charset)
 }
 
 // storedLabels gives labels as information_schema shows them: without trailing spaces, and with a question

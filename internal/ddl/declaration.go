@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"vitess.io/vitess/go/sqltypes"
 	"vitess.io/vitess/go/vt/sqlparser"
 
 	"tap-mysql/internal/table"
@@ -38,17 +37,10 @@ func declare(name string, definition *cursor, c *Context) (declaration, error) {
 		return declaration{}, err
 	}
 	d.column.Type = cmp.Or(d.column.Type, strings.ToLower(parsed.Type))
-	d.setSize(parsed.Length, parsed.Scale)
+	d.setSize(parsed.Length, parsed.Scale, c)
 	d.setOptions(parsed.Options, c)
 	d.text.charset = cmp.Or(d.text.charset, parsed.Charset.Name)
 	d.text.binary = parsed.Charset.Binary
-	for _, quoted := range parsed.EnumValues {
-		label, err := sqltypes.DecodeStringSQL(quoted)
-		if err != nil {
-			return declaration{}, errColumn
-		}
-		d.column.Labels = append(d.column.Labels, label)
-	}
 	return d, nil
 }
 
@@ -73,7 +65,7 @@ const (
 	defaultDimensions    = 2048
 )
 
-func (d *declaration) setSize(length, scale *int) {
+func (d *declaration) setSize(length, scale *int, c *Context) {
 	column := &d.column
 	switch column.Type {
 	case "tinyint":
@@ -96,6 +88,10 @@ func (d *declaration) setSize(length, scale *int) {
 		column.Scale = orDefault(length, 0)
 	case "text", "blob":
 		d.size = orDefault(length, 0)
+		// Since MySQL 8 a size of 0 is a size like any other.
+		if length != nil && !c.MariaDB && c.version() >= 80000 {
+			d.size = max(d.size, 1)
+		}
 	case "year":
 		column.Unsigned = false
 	}

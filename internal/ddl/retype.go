@@ -99,9 +99,10 @@ func keepsText(old, now *table.Column, rules copyRules) bool {
 		return capacity(now) >= capacity(old)
 	case largeBytes(old.Type) == 0:
 		return capacity(now) >= capacity(old)*widestCharacter(now.Charset)
-	case old.Charset == now.Charset, strings.HasPrefix(now.Charset, "utf8") && (old.Charset == "utf8mb3" || old.Charset == "ascii"):
-		return capacity(now) >= capacity(old) // The bytes stay the same.
+	case sameBytes(now.Charset, old.Charset):
+		return capacity(now) >= capacity(old)
 	default:
+		// TEXT counts bytes, and the new character set may need more of them.
 		return capacity(now) >= capacity(old)*widestCharacter(now.Charset) || rules.strict && capacity(now) >= capacity(old)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"vitess.io/vitess/go/sqltypes"
-
 	"tap-mysql/internal/table"
 )
 
@@ -72,6 +70,8 @@ func (r *rewriter) rewriteType() {
 		r.column.Unsigned, r.unique = true, true
 	case r.context.hasMode(modeRealAsFloat) && r.accept("REAL"):
 		r.emit("float")
+	case r.sees("ENUM (", "SET ("):
+		r.noteLabels()
 	case r.sees("UUID", "INET4", "INET6"):
 		r.column.Type = strings.ToLower(r.take().value())
 		r.emit("date") // Any type that takes no length can stand in.
@@ -141,26 +141,38 @@ func (r *rewriter) noteDefault() {
 	r.skipTo(attributeStarts...)
 }
 
+// copyToken passes a token on. What is left in quotes by now has no bearing on the column.
 func (r *rewriter) copyToken() {
-	switch next := r.take(); {
-	case next.is("X") && r.peek(0).kind == stringToken:
-		r.emitHexLabel(r.take().value())
-	case next.kind == wordToken && strings.HasPrefix(next.value(), "0x"):
-		r.emitHexLabel(next.value()[2:])
-	case next.kind == stringToken:
-		r.emit(sqltypes.EncodeStringSQL(next.value()))
-	case next.kind == nameToken:
+	switch next := r.take(); next.kind {
+	case stringToken:
+		r.emit("''")
+	case nameToken:
 		r.emit(table.Quote(next.value()))
 	default:
 		r.emit(next.value())
 	}
 }
 
-// emitHexLabel spells out an ASCII label. Other bytes depend on the character set, and are left for Vitess to refuse.
-func (r *rewriter) emitHexLabel(digits string) {
-	if label, err := hex.DecodeString(digits); err == nil && isASCII(label) {
-		r.emit(sqltypes.EncodeStringSQL(string(label)))
-	} else {
-		r.emit("0x00")
+// noteLabels takes the labels, since Vitess gives them back in a quoting that it cannot always undo.
+func (r *rewriter) noteLabels() {
+	r.emit(r.take().value())
+	for _, item := range r.group().list() {
+		label, ok := readLabel(item)
+		if !ok {
+			return // Vitess refuses the type without its list.
+		}
+		r.column.Labels = append(r.column.Labels, label)
 	}
+	r.emit("('')")
+}
+
+// readLabel reads a string, or ASCII in hexadecimal. What other bytes mean depends on the character set.
+func readLabel(c *cursor) (label string, ok bool) {
+	if c.peek(0).kind == stringToken {
+		return c.take().value(), c.done()
+	}
+	quoted := c.accept("X")
+	digits, prefixed := strings.CutPrefix(c.take().value(), "0x")
+	raw, err := hex.DecodeString(digits)
+	return string(raw), quoted != prefixed && err == nil && isASCII(raw) && c.done()
 }

@@ -88,11 +88,11 @@ func (s *statement) references(end string) []reference {
 		case s.accept("FOR JOIN"): // part of an index hint
 		case s.accept(",", "JOIN", "STRAIGHT_JOIN"):
 			expectsTable = true
-		case !expectsTable, s.sees("( SELECT", "( WITH", "( VALUES", "( TABLE", "LATERAL (", "JSON_TABLE ("):
-			s.skip()
-			expectsTable = false
 		case s.sees("SELECT"): // The parenthesis before a union looked like one around a join.
 			s.skipTo(")")
+			expectsTable = false
+		case !expectsTable, s.sees("( SELECT", "( WITH", "( VALUES", "( TABLE", "LATERAL (", "JSON_TABLE ("):
+			s.skip()
 			expectsTable = false
 		case s.accept("(", "{ OJ"):
 		default:
