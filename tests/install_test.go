@@ -108,6 +108,6 @@ func TestInstallWithMeltano(t *testing.T) {
 	if err != nil || strings.Count(string(loaded), "\n") != 2 {
 		t.Errorf("loaded %q, %v; want two rows", loaded, err)
 	}
-	w.run(meltano, "config", "test", "tap-mysql").AssertLogged("configuration is valid")
+	assertPrinted(t, w.run(meltano, "config", "test", "tap-mysql"), "configuration is valid")
 	assertPrinted(t, w.run(meltano, "invoke", "tap-mysql", "check"), "chosen by the catalog", "next run LOG_BASED")
 }
