@@ -277,6 +277,39 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 	repairMessages(t, p, file, 1, 0)
 }
 
+func TestVerifyWithoutALogCountsPendingRowsByKey(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, testserver.Start(t, testserver.MariaDB, "--skip-log-bin"))
+	p.Exec("CREATE TABLE orders (id INT PRIMARY KEY, n INT, revision INT); INSERT INTO orders VALUES (1, 0, 1), (2, 0, 2), (3, 0, 3), (4, 0, 4)")
+	p.Select("orders", "INCREMENTAL", "revision")
+	file := harness.WriteFile(t, "out.jsonl", p.Run().Stdout)
+	p.Exec("UPDATE orders SET n = 1, revision = 5 WHERE id = 1; UPDATE orders SET n = 1 WHERE id = 2; DELETE FROM orders WHERE id = 3")
+	if v := assertVerdict(t, p, file, "orders", `extra {"id":3}`, `different {"id":2} n`); v.Pending != 1 {
+		t.Errorf("%d rows are pending, want 1", v.Pending)
+	}
+	report := string(p.Command("verify", "--against", file).Stdout)
+	for _, phrase := range []string{"different  id=2 in n", "extra      id=3", "Not every change"} {
+		if !strings.Contains(report, phrase) {
+			t.Errorf("the report lacks %q:\n%s", phrase, report)
+		}
+	}
+}
+
+func TestVerifyRepairsManyRowsOfSeveralStreams(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, testserver.Shared(t, testserver.MariaDB))
+	p.Exec(`CREATE TABLE a (id BINARY(3), part DECIMAL(6,2), n INT, PRIMARY KEY (id, part)); CREATE TABLE b LIKE a;
+		INSERT INTO a SELECT UNHEX(HEX(seq DIV 2)), seq / 4, 0 FROM seq_1_to_1200; INSERT INTO b SELECT * FROM a`)
+	p.SetMethod("LOG_BASED")
+	messages := p.Run().Stdout
+	p.Exec("SET sql_log_bin = 0; UPDATE a SET n = 1; DELETE FROM b WHERE part > 25")
+	repair := repairMessages(t, p, harness.WriteFile(t, "out.jsonl", messages), 1200, 1100)
+	assertVerdict(t, p, harness.WriteFile(t, "out.jsonl", slices.Concat(messages, repair)), "a")
+
+	p.Exec("TRUNCATE b")
+	p.Command("verify", "--against", harness.WriteFile(t, "out.jsonl", messages)).AssertFailed(1, p.Stream("b"), "sync it first")
+}
+
 func TestVerifyRefusesABadDestinationWithoutShowingItsPassword(t *testing.T) {
 	t.Parallel()
 	p, pg := verifyPipeline(t, "CREATE TABLE orders (id INT PRIMARY KEY)"), testserver.StartPostgres(t)

@@ -15,7 +15,7 @@ import (
 
 const (
 	// sortBudget is the memory of one sorter. A run has two.
-	sortBudget = 24 << 20
+	sortBudget = 12 << 20
 	// headerSize is an identity and the length of a digest.
 	headerSize = 4 + 8 + 8 + 4
 	slotSize   = 32
@@ -39,6 +39,10 @@ type slot struct {
 }
 
 func (s *sorter) add(id identity, d digest) error {
+	if s.arena == nil {
+		// Pages that are never touched cost nothing, and growing would copy.
+		s.arena, s.slots = make([]byte, 0, s.budget), make([]slot, 0, s.budget/(slotSize+columnHashesAt))
+	}
 	if len(s.arena)+len(d)+len(s.slots)*slotSize > s.budget {
 		if err := s.spill(); err != nil {
 			return fmt.Errorf("cannot write temporary data: %w; free some space, or set TMPDIR to a roomier folder", err)
@@ -94,10 +98,10 @@ func (s *sorter) sorted() *cursor {
 		c.open(io.NewSectionReader(s.file, start, end-start))
 		start = end
 	}
-	var last bytes.Buffer
-	c.err = errors.Join(c.err, s.writeRun(&last))
+	last := bytes.NewBuffer(make([]byte, 0, len(s.arena)+len(s.slots)*headerSize))
+	c.err = errors.Join(c.err, s.writeRun(last))
 	s.slots, s.arena = nil, nil
-	c.open(&last)
+	c.open(last)
 	heap.Init(&c.runs)
 	return c
 }
