@@ -179,25 +179,23 @@ func (d *draft) define() (err error) {
 		s := &d.slots[i]
 		if s.edit != nil {
 			s.Column, err = s.edit.complete(d.context, d.inherited, d.forced)
-			d.growToOldSize(s)
 		} else if d.forced.charset != "" {
 			err = convert(&s.Column, d.forced)
 		}
 		if err != nil {
 			return err
 		}
+		if d.sizedByOldColumn(s) {
+			return fmt.Errorf("the server chose the size of column %s, which was both redefined and converted", s.Name)
+		}
 	}
 	return nil
 }
 
-// growToOldSize follows MySQL 8, where CONVERT TO sizes a TEXT by the old column even if it is also defined anew.
-func (d *draft) growToOldSize(s *slot) {
-	applies := d.forced.charset != "" && !d.context.MariaDB && d.context.version() >= 80000
-	if !applies || s.was == nil || s.edit.size > 0 || !s.IsText() || largeBytes(s.Type) == 0 {
-		return
-	}
-	characters := max(largeBytes(s.was.Type)/widestCharacter(s.was.Charset), int64(s.was.Length))
-	s.Type = smallestHolding(textTypes, max(largeBytes(s.Type), characters*widestCharacter(s.Charset)))
+// sizedByOldColumn reports whether MySQL 8 ignored the declared TEXT or BLOB type, as it does next to CONVERT TO.
+func (d *draft) sizedByOldColumn(s *slot) bool {
+	return d.forced.charset != "" && !d.context.MariaDB && d.context.version() >= 80000 &&
+		s.was != nil && s.edit != nil && s.edit.size == 0 && largeBytes(s.Type) > 0
 }
 
 // constrain applies what keys, checks and the first TIMESTAMP imply.

@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"slices"
+	"strings"
 
 	"tap-mysql/internal/table"
 )
@@ -56,15 +57,18 @@ type copyRules struct {
 	padsChar bool
 	// redefined is true if the statement gave the column a whole new definition.
 	redefined bool
+	// hidesLabels is true if that definition has labels that a table.Column shows with a question mark.
+	hidesLabels bool
 }
 
 func (d *draft) copyRules(s slot) copyRules {
 	// Even in strict mode, a NULL becomes the next number or the present time.
 	replacesNull := s.Type == "timestamp" || s.edit != nil && s.edit.autoIncrement
 	return copyRules{
-		strict:    d.context.hasMode(modeStrict) && !d.ignoresErrors && !replacesNull,
-		padsChar:  d.context.hasMode(modePadChar),
-		redefined: s.edit != nil,
+		strict:      d.context.hasMode(modeStrict) && !d.ignoresErrors && !replacesNull,
+		padsChar:    d.context.hasMode(modePadChar),
+		redefined:   s.edit != nil,
+		hidesLabels: s.edit != nil && strings.ContainsFunc(strings.Join(s.edit.column.Labels, ""), isSupplementary),
 	}
 }
 
@@ -100,6 +104,8 @@ func altered(old, now *table.Column, rules copyRules) []Change {
 		change.Detail = "was given a generating expression"
 	case old.Nullable && !now.Nullable && !rules.strict:
 		change.Detail = "became NOT NULL, which may have replaced NULLs"
+	case rules.hidesLabels && strings.Contains(strings.Join(old.Labels, ""), "?") && (now.Type == "set" || !rules.strict):
+		change.Detail = "has labels that cannot be compared with the old ones"
 	default:
 		if change.Effect = retyped(old, now, rules); change.Effect == harmless {
 			return changes

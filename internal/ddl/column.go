@@ -123,7 +123,7 @@ func storedLabels(labels []string, charset string) []string {
 	var stored []string
 	for _, label := range labels {
 		stored = append(stored, strings.Map(func(r rune) rune {
-			if r > 0xFFFF {
+			if isSupplementary(r) {
 				return '?'
 			}
 			return r
@@ -131,3 +131,5 @@ func storedLabels(labels []string, charset string) []string {
 	}
 	return stored
 }
+
+func isSupplementary(r rune) bool { return r > 0xFFFF }

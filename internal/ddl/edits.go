@@ -160,6 +160,9 @@ func (e *edits) readOptions(c *cursor) (engine string) {
 		switch {
 		case c.accept("CHARACTER SET", "CHAR SET", "CHARSET"):
 			e.defaults.charset = optionValue(c)
+			if !e.context.MariaDB && e.context.version() < 80000 {
+				e.defaults.collation = "" // MySQL 5.7 forgets a COLLATE that came first.
+			}
 		case c.accept("COLLATE"):
 			e.defaults.collation = optionValue(c)
 		case c.accept("ENGINE"):

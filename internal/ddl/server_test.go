@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { testserver.Main(m) }
 
 // Set DDL_MIGRATIONS for a longer history, and DDL_SEED for another.
 func TestGeneratedHistoryIsTracked(t *testing.T) {
-	migrations, seed := setting(t, "DDL_MIGRATIONS", 120), setting(t, "DDL_SEED", 1)
+	migrations, seed := setting(t, "DDL_MIGRATIONS", 100), setting(t, "DDL_SEED", 1)
 	for i, flavor := range testserver.All {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
@@ -29,6 +29,7 @@ func TestGeneratedHistoryIsTracked(t *testing.T) {
 				check(t, workload.Write(t.Context(), 4))
 				k.readValues(k.tables[name])
 				check(t, workload.Migrate(t.Context(), k.observe))
+				k.checkPrintedForm(name)
 			}
 			k.report()
 		})

@@ -140,6 +140,18 @@ func (k *tracker) refresh() {
 	}
 }
 
+// checkPrintedForm reads the server's own spelling of a table, which is what a row log holds for CREATE ... SELECT.
+func (k *tracker) checkPrintedForm(name table.Name) {
+	rows, err := k.inspector.Query(k.t.Context(), "SHOW CREATE TABLE "+name.Quoted())
+	check(k.t, err)
+	printed, c := rows[0].Text(1), k.context()
+	c.ExplicitTimestamps = true
+	definition, _, err := ddl.Parse([]byte(printed), c)[0].Apply(nil)
+	if diff := cmp.Diff(&k.tables[name].Definition, definition); diff != "" {
+		k.t.Errorf("%s: %v\n(-server +tracked)\n%s", printed, err, diff)
+	}
+}
+
 // checkValues fails if a column reads differently although no change said that it might.
 func (k *tracker) checkValues(statement string, live *table.Table, changes []ddl.Change) {
 	before, after := k.values[live.Name], k.readValues(live)
