@@ -74,8 +74,7 @@ func (c *cursor) follow(event rawEvent) (role, error) {
 		}
 	case replication.PREVIOUS_GTIDS_EVENT, replication.MARIADB_GTID_LIST_EVENT:
 		return roleNone, c.followList(event)
-	case replication.ROTATE_EVENT, replication.STOP_EVENT, replication.MARIADB_BINLOG_CHECKPOINT_EVENT,
-		replication.MARIADB_START_ENCRYPTION_EVENT:
+	case replication.ROTATE_EVENT, replication.STOP_EVENT, replication.MARIADB_BINLOG_CHECKPOINT_EVENT:
 		if !c.inside {
 			c.boundary = c.at
 		}

@@ -40,8 +40,10 @@ type dump struct {
 	// place that the protocol's 32 bits cannot name.
 	received  uint64
 	checksums bool
-	// held is a packet that await has read and next has not.
-	held []byte
+	// created is the time in the current file's format description, by which a new connection knows the file.
+	created uint32
+	// held is an event that await has read and next has not given.
+	held rawEvent
 	// unheard is how long await has listened in vain since the last packet.
 	unheard time.Duration
 	// standIns counts the GTID events that the server would not send.
@@ -105,19 +107,16 @@ func (d *dump) close() {
 
 // next gives the next event, valid until the next call. The caller must know that there is one.
 func (d *dump) next(ctx context.Context) (rawEvent, error) {
+	if event := d.held; event != nil {
+		d.held = nil
+		return event, nil
+	}
 	var idleSince time.Time
 	for {
-		packet, err := d.receive(ctx, silenceLimit)
-		if err != nil {
-			return nil, d.failure(ctx, err)
+		event, err := d.read(ctx, silenceLimit)
+		if err == nil && event == nil {
+			err = d.idle(ctx, &idleSince)
 		}
-		if isIdle(packet) {
-			if err := d.idle(ctx, &idleSince); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		event, err := d.accept(packet[1:])
 		if err != nil {
 			return nil, d.failure(ctx, err)
 		}
@@ -131,28 +130,36 @@ func (d *dump) next(ctx context.Context) (rawEvent, error) {
 func (d *dump) await(ctx context.Context, limit time.Duration) (bool, error) {
 	for deadline := time.Now().Add(limit); d.held == nil; {
 		left := max(time.Until(deadline), time.Millisecond)
-		packet, err := d.receive(ctx, min(left, silenceLimit))
+		event, err := d.read(ctx, min(left, silenceLimit))
 		switch {
-		case errors.Is(err, source.ErrSilent) && d.unheard+left < silenceLimit:
+		case errors.Is(err, source.ErrSilent) && d.conn != nil && d.unheard+left < silenceLimit:
 			d.unheard += left
 			return false, nil
 		case err != nil:
 			return false, d.failure(ctx, err)
-		case !isIdle(packet):
-			d.held = packet
-		case packet == nil:
+		case event == nil && d.conn == nil:
 			return false, pause(ctx, min(left, pollInterval))
 		}
+		d.held = event
 	}
 	return true, nil
 }
 
+// read gives the next event, or nil when the server says that it has none.
+func (d *dump) read(ctx context.Context, silence time.Duration) (rawEvent, error) {
+	for {
+		packet, err := d.receive(ctx, silence)
+		if err != nil || isIdle(packet) {
+			return nil, err
+		}
+		if event, err := d.accept(packet[1:]); event != nil || err != nil {
+			return event, err
+		}
+	}
+}
+
 // receive gives the next packet. When the server ends the dump it gives nil, and the next call dials again.
 func (d *dump) receive(ctx context.Context, silence time.Duration) ([]byte, error) {
-	if packet := d.held; packet != nil {
-		d.held = nil
-		return packet, nil
-	}
 	if d.conn == nil {
 		if err := d.connect(ctx); err != nil {
 			return nil, err
@@ -196,9 +203,9 @@ func (d *dump) idle(ctx context.Context, since *time.Time) error {
 	case err != nil:
 		return err
 	case end.Compare(d.at) <= 0:
-		return d.failure(ctx, fmt.Errorf("%w: it ends at %s, earlier than it did; run again", ErrMoved, end))
+		return fmt.Errorf("%w: it ends at %s, earlier than it did; run again", ErrMoved, end)
 	case waited > withholdLimit:
-		return d.failure(ctx, fmt.Errorf("%w: the server has events up to %s and does not send them; run again", ErrMoved, end))
+		return fmt.Errorf("%w: the server has events up to %s and does not send them; run again", ErrMoved, end)
 	}
 	return pause(ctx, min(waited/4, heartbeatPeriod))
 }
@@ -211,14 +218,13 @@ func (d *dump) accept(event rawEvent) (rawEvent, error) {
 	size, kind := uint64(len(event)), event.kind()
 	switch {
 	case kind == replication.FORMAT_DESCRIPTION_EVENT:
-		if len(event) < headerSize+formatSize {
-			return nil, errMalformed
+		// It is repeated to a dump that starts inside the file.
+		if err := d.readFormat(event); err != nil || d.received != firstEvent {
+			return nil, err
 		}
-		// Its own checksum is not checked, since servers alter the event after they have computed it.
-		d.checksums = event[len(event)-checksumSize-1] == byte(replication.BINLOG_CHECKSUM_ALG_CRC32)
-		if d.received != firstEvent {
-			return nil, nil
-		}
+	case kind == replication.MARIADB_START_ENCRYPTION_EVENT:
+		// So is this, by some versions. The offset of the next event accounts for it.
+		return nil, nil
 	case kind == replication.ROTATE_EVENT && event.flags()&replication.LOG_EVENT_ARTIFICIAL_F != 0:
 		return nil, d.enterFile(event)
 	case d.checksums:
@@ -243,6 +249,19 @@ func (d *dump) accept(event rawEvent) (rawEvent, error) {
 	return event, nil
 }
 
+// readFormat does not test the event's own checksum, since servers alter the event after they have computed it.
+func (d *dump) readFormat(event rawEvent) error {
+	if len(event) < headerSize+formatSize {
+		return errMalformed
+	}
+	if d.created != 0 && d.created != event.seconds() {
+		return fmt.Errorf("%w: the file is not the one that it was; run again", ErrMoved)
+	}
+	d.created = event.seconds()
+	d.checksums = event[len(event)-checksumSize-1] == byte(replication.BINLOG_CHECKSUM_ALG_CRC32)
+	return nil
+}
+
 func hasChecksum(event rawEvent) bool {
 	covered := len(event) - checksumSize
 	return covered >= headerSize && crc32.ChecksumIEEE(event[:covered]) == binary.LittleEndian.Uint32(event[covered:])
@@ -262,7 +281,7 @@ func (d *dump) enterFile(event rawEvent) error {
 	if d.received < d.at.Pos {
 		return fmt.Errorf("%w: the file ends at byte %d; run again", ErrMoved, d.received)
 	}
-	d.at, d.received = position.Offset{File: string(f.rest), Pos: firstEvent}, firstEvent
+	d.at, d.received, d.created = position.Offset{File: string(f.rest), Pos: firstEvent}, firstEvent, 0
 	return nil
 }
 

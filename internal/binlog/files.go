@@ -126,14 +126,15 @@ func (l *Log) querySet(ctx context.Context, variable string) (position.GTIDSet, 
 	return position.ParseGTIDSet(row.Text(0))
 }
 
-// Since gives the start of the newest file that began at or before t. If none did, it gives that of the
+// Since gives the start of the newest file that is known to have begun by t. If none is, it gives that of the
 // oldest file, and reaches is false.
 func (l *Log) Since(ctx context.Context, t time.Time) (from position.Position, reaches bool, err error) {
 	files, err := l.files(ctx)
 	if err != nil {
 		return from, false, err
 	}
-	at, err := l.newestFile(ctx, files, func(head *fileHead) bool { return !head.created.After(t) })
+	// A file's time is rounded down to the second.
+	at, err := l.newestFile(ctx, files, func(head *fileHead) bool { return !head.created.Add(time.Second).After(t) })
 	if err != nil {
 		return from, false, err
 	}

@@ -55,7 +55,7 @@ func (h *fileHead) add(event rawEvent, end uint64) {
 	switch kind := event.kind(); {
 	case end > headLimit:
 		h.complete = true
-	case kind == replication.MARIADB_START_ENCRYPTION_EVENT, isMySQLGTID(kind): // not always sent
+	case isMySQLGTID(kind): // The server withholds these once gtid_mode has changed.
 	default:
 		digest := crc64.Update(last.digest, crc64.MakeTable(crc64.ECMA), event)
 		if end == last.end {

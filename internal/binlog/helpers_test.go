@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +47,8 @@ func onPrivate(t *testing.T, flavors []testserver.Flavor, test func(*fixture), f
 	for _, flavor := range flavors {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
-			test(newFixture(t, testserver.Start(t, flavor, flags...)))
+			plugins := "--plugin-dir=" + filepath.Join(testserver.Tool(t, string(flavor)), "..", "lib", "plugin")
+			test(newFixture(t, testserver.Start(t, flavor, append([]string{plugins}, flags...)...)))
 		})
 	}
 }

@@ -117,8 +117,9 @@ func number(text string) uint64 {
 func (l *Log) checkGrants(ctx context.Context) error {
 	status, err := l.status(ctx)
 	if err == nil {
+		l.lastEnd = endOf(status)
 		l.filters.logged = databaseFilter{only: splitList(status.Text(2)), except: splitList(status.Text(3))}
-		_, err = l.readHead(ctx, status.Text(0), firstEvent)
+		_, err = l.readHead(ctx, l.lastEnd.File, firstEvent)
 	}
 	if isDenied(err) {
 		return &Unavailable{"the user may not read the binary log",

@@ -63,6 +63,10 @@ func TestSinceFindsTheFileOfATime(t *testing.T) {
 		from, reaches, err := f.log.Since(f.ctx, later)
 		f.check(err)
 		f.equal("the newest file", []any{reaches, f.storyFrom(from)}, []any{true, "+1 |"})
+		began := f.locate(position.Position{Offset: from.Offset}, Usable).Time
+		from, _, err = f.log.Since(f.ctx, began.Add(time.Second/2))
+		f.check(err)
+		f.equal("within the second in which a file began, it is chosen", from.File == f.end().File, false)
 		from, reaches, err = f.log.Since(f.ctx, time.Unix(1, 0))
 		f.check(err)
 		f.equal("the oldest file", []any{reaches, from.File}, []any{false, f.server.Value(f, "SHOW BINARY LOGS")})
@@ -116,6 +120,17 @@ func TestPurgeAndReset(t *testing.T) {
 		f.check(err)
 		if _, err := r.Next(f.ctx, until); !errors.Is(err, ErrMoved) {
 			f.Errorf("a reset under a reader gave %v", err)
+		}
+
+		if f.isMariaDB() {
+			return // It refuses a reset while a dump is open.
+		}
+		f.insert(2)
+		r = f.read(f.observe())
+		f.server.ResetLog(f)
+		f.insert(3, 4, 5)
+		if event, err := r.Next(f.ctx, f.end()); !errors.Is(err, ErrMoved) {
+			f.Errorf("a log that regrew under a reader gave %+v, %v", event, err)
 		}
 	})
 }

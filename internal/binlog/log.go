@@ -33,15 +33,18 @@ type Log struct {
 
 	connMu sync.Mutex
 	conn   *source.Conn
+	closed bool
+
+	endMu   sync.Mutex
+	lastEnd position.Offset
+	// resets counts the times that the log's end was seen to go backwards.
+	resets atomic.Int64
 
 	// observeMu is held while the visible end is looked for.
 	observeMu sync.Mutex
 	observed  position.Position
-	lastEnd   position.Offset
-	warnStuck sync.Once
 	visible   atomic.Pointer[sighting]
-	// resets counts the times that the log's end was seen to go backwards.
-	resets atomic.Int64
+	warnStuck sync.Once
 
 	// located maps a locateKey to its Location, until something suggests that the log has changed.
 	located sync.Map
@@ -70,6 +73,7 @@ func Open(ctx context.Context, dialer *source.Dialer, serverID uint32) (*Log, er
 func (l *Log) Close() {
 	l.connMu.Lock()
 	defer l.connMu.Unlock()
+	l.closed = true
 	l.conn.Close()
 }
 
@@ -92,7 +96,7 @@ func (l *Log) query(ctx context.Context, sql string) ([]source.Row, error) {
 	l.connMu.Lock()
 	defer l.connMu.Unlock()
 	rows, err := l.conn.Query(ctx, sql)
-	if err == nil || !l.conn.Closed() || ctx.Err() != nil || errors.Is(err, source.ErrSilent) {
+	if err == nil || l.closed || !l.conn.Closed() || ctx.Err() != nil || errors.Is(err, source.ErrSilent) {
 		return rows, err
 	}
 	l.located.Clear()
@@ -135,11 +139,23 @@ func (l *Log) status(ctx context.Context) (source.Row, error) {
 
 // End gives the end of the log, which may lie past transactions that a SELECT cannot see yet.
 func (l *Log) End(ctx context.Context) (position.Offset, error) {
+	l.endMu.Lock()
+	defer l.endMu.Unlock()
 	row, err := l.status(ctx)
 	if err != nil {
 		return position.Offset{}, fmt.Errorf("ask for the end of the binary log: %w", err)
 	}
-	return position.Offset{File: row.Text(0), Pos: uint64(row.Int(1))}, nil
+	end := endOf(row)
+	if end.Compare(l.lastEnd) < 0 {
+		l.resets.Add(1)
+		l.located.Clear()
+	}
+	l.lastEnd = end
+	return end, nil
+}
+
+func endOf(status source.Row) position.Offset {
+	return position.Offset{File: status.Text(0), Pos: uint64(status.Int(1))}
 }
 
 // now gives the time on the source, erring early.

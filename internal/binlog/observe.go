@@ -13,6 +13,8 @@ import (
 type sighting struct {
 	end  position.Offset
 	time time.Time
+	// resets is the Log's count at that time.
+	resets int64
 }
 
 // VisibleEnd gives the latest boundary before which a new SELECT sees every transaction. The server logs a
@@ -30,18 +32,12 @@ func (l *Log) sight(ctx context.Context) (sighting, error) {
 	if err != nil {
 		return sighting{}, err
 	}
-	if end.Compare(l.lastEnd) < 0 {
-		l.resets.Add(1)
-		l.visible.Store(nil)
-		l.located.Clear()
+	seen, last := sighting{end, now, l.resets.Load()}, sighting{}
+	if stored := l.visible.Load(); stored != nil && stored.resets == seen.resets {
+		last = *stored
+	} else {
 		l.observed = position.Position{}
 	}
-	l.lastEnd = end
-	var last sighting
-	if stored := l.visible.Load(); stored != nil {
-		last = *stored
-	}
-	seen := sighting{end, now}
 	switch {
 	case end == last.end:
 	case l.server.MariaDB:

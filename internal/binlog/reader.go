@@ -144,7 +144,7 @@ func (r *Reader) Position() position.Position {
 		p.Time = r.since
 	}
 	// On a quiet server no event tells that time has passed.
-	if seen := r.log.visible.Load(); seen != nil && seen.end.Compare(p.Offset) <= 0 && seen.time.After(p.Time) {
+	if seen := r.log.visible.Load(); seen != nil && seen.resets == r.resets && seen.end.Compare(p.Offset) <= 0 && seen.time.After(p.Time) {
 		p.Time = seen.time
 	}
 	return p

@@ -278,3 +278,22 @@ func TestTheEndOfAStreamIsAnError(t *testing.T) {
 		f.equal("after reconnecting", f.story(f.read(r.Position())), "+1 |")
 	})
 }
+
+func TestAnIncidentIsALoss(t *testing.T) {
+	onShared(t, testserver.All, func(f *fixture) {
+		f.fill(200)
+		f.exec("ALTER TABLE t ENGINE=MyISAM")
+		r := f.read(f.observe())
+		// The table keeps the rows that no longer fit into the log's cache.
+		f.exec("SET GLOBAL max_binlog_stmt_cache_size = 32768")
+		_, err := f.server.DB.ExecContext(f.ctx, "USE "+f.database+"; INSERT INTO t SELECT id, REPEAT('x', 1000) FROM seq")
+		f.exec("SET GLOBAL max_binlog_stmt_cache_size = DEFAULT")
+		if err == nil {
+			f.Fatal("the INSERT was meant to fail")
+		}
+		f.insert(0)
+		if story := f.story(r); !strings.HasSuffix(story, "lost | +0 |") {
+			f.Errorf("got %q", story)
+		}
+	})
+}

@@ -2,7 +2,6 @@ package binlog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -66,6 +65,8 @@ type transaction struct {
 	// loss explains the last event whose role was roleLoss.
 	loss string
 
+	// lastTag outlives the transaction, to spare the next one a copy of the same tag.
+	lastTag  string
 	query    query
 	inflater inflater
 }
@@ -204,55 +205,5 @@ func (t *transaction) readPrepare(body []byte) error {
 	}
 	format, globalSize, branchSize := f.uint(4), f.uint(4), f.uint(4)
 	t.fate, t.xid = prepared, fmt.Sprintf("x'%x',x'%x',%d", f.take(globalSize), f.take(branchSize), format)
-	return f.err()
-}
-
-func (t *transaction) readGTID(body []byte) error {
-	// Flags, UUID, number and the logical clock are all that 5.7 writes.
-	const uuidAt, numberAt, clockAt, timesAt = 1, 17, 25, 42
-	if len(body) < clockAt {
-		return errMalformed
-	}
-	t.gtid.Source.UUID = [16]byte(body[uuidAt:])
-	t.gtid.Number = binary.LittleEndian.Uint64(body[numberAt:])
-	if len(body) <= timesAt {
-		return nil
-	}
-	const originalFollows = 1 << 55
-	f := fields{rest: body[timesAt:]}
-	micros := f.uint(7)
-	if micros&originalFollows != 0 {
-		f.take(7)
-	}
-	if !f.short {
-		t.micros, t.length = int64(micros&^originalFollows), f.packed()
-	}
-	return nil
-}
-
-func (t *transaction) readTaggedGTID(body []byte) error {
-	var event replication.GtidTaggedLogEvent
-	if err := event.Decode(body); err != nil {
-		return fmt.Errorf("%w: %w", errMalformed, err)
-	}
-	t.gtid = position.GTID{Source: position.Source{Tag: event.Tag.String()}, Number: uint64(event.GNO)}
-	copy(t.gtid.Source.UUID[:], event.SID)
-	t.micros, t.length = int64(event.ImmediateCommitTimestamp), event.TransactionLength
-	return nil
-}
-
-func (t *transaction) readMariaDBGTID(event rawEvent) error {
-	const preparesXA, completesXA = 64, 128
-	const startsAlter, rollsBackAlter = 2, 8
-	f := fields{rest: event.body()}
-	t.gtid = position.GTID{Number: f.uint(8), Domain: uint32(f.uint(4)), ServerID: event.serverID(), MariaDB: true}
-	flags := f.uint(1)
-	t.open, t.xa = flags&replication.BINLOG_MARIADB_FL_STANDALONE == 0, flags&preparesXA != 0
-	if flags&replication.BINLOG_MARIADB_FL_GROUP_COMMIT_ID != 0 {
-		f.take(8)
-	}
-	if flags&(preparesXA|completesXA) == 0 && len(f.rest) > 0 {
-		t.inert = f.uint(1)&(startsAlter|rollsBackAlter) != 0
-	}
 	return f.err()
 }

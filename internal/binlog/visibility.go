@@ -124,11 +124,11 @@ func (l *Log) stepBack(ctx context.Context, from, end position.Offset, pending i
 type anonymousWatch struct {
 	log   *Log
 	asked int
-	// newer counts the transactions between that offset and reached.
+	// newer counts such transactions between that offset and reached.
 	newer   int
 	reached position.Offset
-	// suspects are the threads that may have been committing at every look.
-	suspects map[int64]bool
+	// suspects are the statements that may have been committing at every look.
+	suspects map[string]bool
 }
 
 // narrow gives a lower bound than pending if it can. The server had inFlight transactions after its log reached later.
@@ -142,8 +142,10 @@ func (w *anonymousWatch) narrow(ctx context.Context, pending, inFlight int, late
 		return w.narrowByThreads(ctx, pending), nil
 	}
 	var err error
-	w.reached, err = w.log.walk(ctx, w.reached, later, func(*transaction) bool {
-		w.newer++
+	w.reached, err = w.log.walk(ctx, w.reached, later, func(tx *transaction) bool {
+		if tx.gtid.IsZero() {
+			w.newer++
+		}
 		return w.newer < inFlight
 	})
 	if w.reached != later {
@@ -153,23 +155,25 @@ func (w *anonymousWatch) narrow(ctx context.Context, pending, inFlight int, late
 	return min(pending, max(inFlight-w.newer, 0)), err
 }
 
-// busyThreads lists the threads that may be committing, and this one, whose absence shows that the table is not kept.
-const busyThreads = `SELECT THREAD_ID, PROCESSLIST_ID <=> CONNECTION_ID() FROM performance_schema.threads
+// busyThreads lists the statements that may be committing, and this one, whose absence shows that the table is not kept.
+const busyThreads = `SELECT CONCAT_WS('.', THREAD_ID,
+	(SELECT MAX(EVENT_ID) FROM performance_schema.events_statements_current s WHERE s.THREAD_ID = t.THREAD_ID)),
+	PROCESSLIST_ID <=> CONNECTION_ID() FROM performance_schema.threads t
 	WHERE PROCESSLIST_ID = CONNECTION_ID() OR (TYPE = 'FOREGROUND'
 	AND PROCESSLIST_COMMAND NOT IN ('Sleep', 'Daemon', 'Binlog Dump', 'Binlog Dump GTID')
 	AND COALESCE(PROCESSLIST_STATE, '') NOT REGEXP
 	'^(executing|sending|updat|user |creating sort|altering|copy to|waiting (on|for (table|master|source|an event|.* to send))|.* has read all)')`
 
-// narrowByThreads serves where commits are not ordered. It needs SELECT on performance_schema.threads.
+// narrowByThreads serves where commits are not ordered. It needs SELECT on performance_schema.
 func (w *anonymousWatch) narrowByThreads(ctx context.Context, pending int) int {
 	rows, err := w.log.query(ctx, busyThreads)
 	if err != nil || len(rows) == 0 {
 		return pending
 	}
-	still := map[int64]bool{}
+	still := map[string]bool{}
 	for _, row := range rows {
-		if thread := row.Int(0); row.Int(1) == 0 && (w.suspects == nil || w.suspects[thread]) {
-			still[thread] = true
+		if statement := row.Text(0); row.Int(1) == 0 && (w.suspects == nil || w.suspects[statement]) {
+			still[statement] = true
 		}
 	}
 	w.suspects = still

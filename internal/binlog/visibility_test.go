@@ -85,9 +85,10 @@ func TestAnInvisibleCommitThatFillsItsFile(t *testing.T) {
 
 func TestObservingABusyServer(t *testing.T) {
 	onPrivate(t, oneOfEach, func(f *fixture) {
-		start := f.observe()
 		var next atomic.Int64
 		try := func() {
+			r, logged := f.read(f.observe()), int(next.Load())
+			defer r.Close()
 			var stop atomic.Bool
 			var writers sync.WaitGroup
 			defer writers.Wait()
@@ -103,8 +104,6 @@ func TestObservingABusyServer(t *testing.T) {
 					}
 				})
 			}
-			r, logged := f.read(f.locate(start, Usable)), 0
-			defer r.Close()
 			for moves := 0; moves < 12; {
 				p := f.observe()
 				visible := int(number(f.server.Value(f, "SELECT COUNT(*) FROM "+f.database+".t")))
@@ -128,6 +127,7 @@ func TestObservingABusyServer(t *testing.T) {
 		f.turnGTIDsOff()
 		try()
 		f.exec("SET GLOBAL binlog_order_commits = OFF")
+		f.reopen()
 		try()
 	})
 }

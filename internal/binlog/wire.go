@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math/bits"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 )
@@ -71,6 +72,16 @@ func (f *fields) packed() uint64 {
 	default:
 		return first
 	}
+}
+
+// varying reads a number in the format of MySQL 8.3 and later, whose low bits say how many bytes follow.
+func (f *fields) varying() uint64 {
+	first := f.uint(1)
+	more := uint64(bits.TrailingZeros64(^first))
+	if more == 8 {
+		return f.uint(8)
+	}
+	return (first | f.uint(more)<<8) >> (more + 1)
 }
 
 // terminated reads text that ends in a zero byte.
