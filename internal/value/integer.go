@@ -9,6 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"tap-mysql/internal/table"
+	"tap-mysql/internal/value/jsontext"
 	"tap-mysql/internal/value/packed"
 )
 
@@ -118,7 +119,7 @@ func (k integer) codec(read integerReader) Codec {
 	number := func(dst, cell []byte) ([]byte, error) {
 		switch n, negative, ok := read(cell); {
 		case ok && !negative && n <= k.most:
-			return strconv.AppendUint(dst, n, 10), nil
+			return jsontext.AppendUint(dst, n), nil
 		case ok && negative && int64(n) >= k.least:
 			return strconv.AppendInt(dst, int64(n), 10), nil
 		}

@@ -125,7 +125,7 @@ func TestOpaqueValuesInJSON(t *testing.T) {
 func TestViewsOfExpressions(t *testing.T) {
 	cases := [][2]string{
 		{"i + 1", "8"}, {"-i", "-7"}, {"i / 2", "3.5000"}, {"i DIV 2", "3"}, {"i > 0", "1"}, {"FLOOR(d)", "1"}, {"ROUND(d, 1)", "1.5"},
-		{"~i", "18446744073709551608"}, {"IF(i, i, 0.5)", "7.0"}, {"f * 2", "3"}, {"COALESCE(f, f)", "1.5"},
+		{"~i", "18446744073709551608"}, {"IF(i, d, i)", "1.50"}, {"f * 2", "3"}, {"COALESCE(f, f)", "1.5"},
 		{"NULL", "null"}, {"'é'", `"é"`}, {"CONCAT(s, i)", `"é7"`}, {"CONVERT(s USING utf16)", `"é"`}, {"COALESCE(e, e)", `"b"`},
 		{"UNHEX('AB')", `"AB"`}, {"DATE(t)", `"2024-01-02T00:00:00+00:00"`}, {"TIME(t)", `"03:04:05"`}, {"YEAR(t)", "2024"},
 		{"t + INTERVAL 1 DAY", `"2024-01-03T03:04:05+00:00"`}, {"COALESCE(DATE(t), t)", `"2024-01-02T00:00:00+00:00"`},

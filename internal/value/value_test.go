@@ -142,6 +142,16 @@ func TestMismatches(t *testing.T) {
 	}
 }
 
+// A view may declare a DECIMAL and send an integer, or fewer digits than its scale.
+func TestDecimalsKeepTheirScale(t *testing.T) {
+	column := decimalSample(5, 2).column
+	for cell, code := range map[string]byte{"-7": mysql.MYSQL_TYPE_NEWDECIMAL, "-7.0": mysql.MYSQL_TYPE_NEWDECIMAL, "\xf9": mysql.MYSQL_TYPE_TINY} {
+		if got := read(t, must(value.FromSelect(&column, table.Field{Type: code}, defaults))(t), []byte(cell)); got.JSON != "-7.00" {
+			t.Errorf("%q gives %s", cell, got.JSON)
+		}
+	}
+}
+
 func TestUnsupportedColumnsAreRefusedByName(t *testing.T) {
 	for name, column := range map[string]table.Column{"xmltype": {Type: "xmltype"}, "ebcdic": {Type: "text", Charset: "ebcdic"}} {
 		if _, err := value.Schema(&column, defaults); !fault.IsInput(err) || !strings.Contains(err.Error(), name) {

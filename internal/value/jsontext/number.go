@@ -1,9 +1,34 @@
 package jsontext
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 )
+
+const eightZeros = 0x3030303030303030
+
+// AppendUint is strconv.AppendUint in base 10, eight digits at a time.
+func AppendUint(dst []byte, n uint64) []byte {
+	if n >= 1e8 {
+		return binary.LittleEndian.AppendUint64(AppendUint(dst, n/1e8), eightDigits(n%1e8)|eightZeros)
+	}
+	digits := eightDigits(n)
+	leadingZeros := bits.TrailingZeros64(digits|1<<56) / 8
+	dst = binary.LittleEndian.AppendUint64(dst, (digits|eightZeros)>>(8*leadingZeros&63))
+	return dst[:len(dst)-leadingZeros]
+}
+
+// eightDigits puts each digit of a number below 1e8 in a byte, the first one lowest. It halves the number
+// three times, dividing all of the parts at once by a multiplication and a shift.
+func eightDigits(n uint64) uint64 {
+	fours := n/10000 | n%10000<<32
+	high := fours * 10486 >> 20 & 0x0000007F0000007F
+	twos := high | (fours-100*high)<<16
+	high = twos * 103 >> 10 & 0x000F000F000F000F
+	return high | (twos-10*high)<<8
+}
 
 // IsFinite reports whether JSON has a way to write f.
 func IsFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }

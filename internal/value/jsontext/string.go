@@ -10,41 +10,57 @@ import (
 // AppendString appends UTF-8 text as a JSON string, with the escapes that MySQL uses. What is not UTF-8
 // becomes U+FFFD and makes intact false.
 func AppendString(dst, text []byte) (out []byte, intact bool) {
-	dst = append(dst, '"')
-	intact = true
-	for {
-		n := plainLength(text)
-		dst = append(dst, text[:n]...)
-		if n == len(text) {
-			return append(dst, '"'), intact
+	dst, intact = append(dst, '"'), true
+	for len(text) > 0 {
+		if len(text) >= 8 {
+			// Copying a whole word and taking back the excess is quicker than a call to copy the rest.
+			word := binary.LittleEndian.Uint64(text)
+			dst = binary.LittleEndian.AppendUint64(dst, word)
+			special := specialBytes(word)
+			if special == 0 {
+				text = text[8:]
+				continue
+			}
+			plain := bits.TrailingZeros64(special) / 8
+			dst, text = dst[:len(dst)-8+plain], text[plain:]
+		} else if isPlain[text[0]] {
+			dst, text = append(dst, text[0]), text[1:]
+			continue
 		}
-		var ok bool
-		text = text[n:]
-		dst, n, ok = appendSpecial(dst, text)
-		text, intact = text[n:], intact && ok
+		out, n, ok := appendSpecial(dst, text)
+		dst, text, intact = out, text[n:], intact && ok
 	}
+	return append(dst, '"'), intact
 }
 
-// plainLength counts the leading bytes that are printable ASCII other than a quote or a backslash.
-func plainLength(text []byte) int {
+// isPlain marks printable ASCII other than a quote or a backslash.
+var isPlain = func() (table [256]bool) {
+	for b := ' '; b < utf8.RuneSelf; b++ {
+		table[b] = b != '"' && b != '\\'
+	}
+	return table
+}()
+
+// specialBytes sets the high bit of each byte that is not plain. A borrow can set it in other bytes too, but
+// only after the first true one.
+func specialBytes(word uint64) uint64 {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	n := 0
+	control, quote, backslash := word-ones*' ', (word^ones*'"')-ones, (word^ones*'\\')-ones
+	return (word | control | quote | backslash) & highs
+}
+
+// plainLength counts the leading bytes that are plain.
+func plainLength(text []byte) (n int) {
 	for ; n+8 <= len(text); n += 8 {
-		// Each term sets the high bit of the bytes it looks for. A borrow can set it in other bytes too,
-		// but only after the first true one.
-		word := binary.LittleEndian.Uint64(text[n:])
-		control, quote, backslash := word-ones*' ', (word^ones*'"')-ones, (word^ones*'\\')-ones
-		if special := (word | control | quote | backslash) & highs; special != 0 {
+		if special := specialBytes(binary.LittleEndian.Uint64(text[n:])); special != 0 {
 			return n + bits.TrailingZeros64(special)/8
 		}
 	}
-	for n < len(text) && isPlain(text[n]) {
+	for n < len(text) && isPlain[text[n]] {
 		n++
 	}
 	return n
 }
-
-func isPlain(b byte) bool { return b-' ' < utf8.RuneSelf-' ' && b != '"' && b != '\\' }
 
 var shortEscapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 

@@ -159,9 +159,9 @@ func appendInteger(dst []byte, kind byte, data []byte) ([]byte, bool) {
 		return dst, false
 	}
 	n := packed.LittleEndian(data[:size])
-	if kind == uint16Value || kind == uint32Value || kind == uint64Value {
-		return strconv.AppendUint(dst, n, 10), true
+	if signed := kind == int16Value || kind == int32Value || kind == int64Value; signed && data[size-1] >= 0x80 {
+		unused := 64 - 8*size
+		return strconv.AppendInt(dst, int64(n)<<unused>>unused, 10), true
 	}
-	unused := 64 - 8*size
-	return strconv.AppendInt(dst, int64(n)<<unused>>unused, 10), true
+	return jsontext.AppendUint(dst, n), true
 }

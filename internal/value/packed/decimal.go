@@ -1,6 +1,6 @@
 package packed
 
-import "strconv"
+import "tap-mysql/internal/value/jsontext"
 
 // A DECIMAL is stored in groups of nine digits, counted outwards from the point.
 const groupDigits = 9
@@ -28,7 +28,7 @@ func AppendDecimal(dst, data []byte, precision, scale int) ([]byte, bool) {
 		if started := groups.nonZero; started {
 			dst = appendPadded(dst, groups.next(digits), digits)
 		} else if group := groups.next(digits); group > 0 {
-			dst = strconv.AppendUint(dst, uint64(group), 10)
+			dst = jsontext.AppendUint(dst, uint64(group))
 		}
 	}
 	if !groups.nonZero {

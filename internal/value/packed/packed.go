@@ -30,7 +30,7 @@ var pairs = func() (table [256][2]byte) {
 // appendPadded appends the last digits of n, with leading zeros.
 func appendPadded(dst []byte, n uint32, digits int) []byte {
 	start := len(dst)
-	dst = append(dst, "000000000"[:digits]...)
+	dst = append(dst, "000000000"...)[:start+digits]
 	for i := len(dst) - 1; n > 0 && i >= start; i-- {
 		dst[i] = '0' + byte(n%10)
 		n /= 10
