@@ -91,8 +91,8 @@ func (d *detail) difference(column *table.Column, stored table.Stored) string {
 // conversion. information_schema shows a question mark for each character that it cannot hold.
 func (d *detail) mayBeLabel(logged []byte, label string) bool {
 	isASCII := !strings.ContainsFunc(label, func(r rune) bool { return r >= utf8.RuneSelf })
-	comparable := strings.HasPrefix(d.charset, "utf8") || (isASCII && (strings.HasPrefix(d.charset, "latin") || d.charset == "ascii"))
-	return !comparable || strings.Contains(label, "?") || string(logged) == label
+	sameBytes := strings.HasPrefix(d.charset, "utf8") || (isASCII && (strings.HasPrefix(d.charset, "latin") || d.charset == "ascii"))
+	return !sameBytes || strings.Contains(label, "?") || string(logged) == label
 }
 
 // storedTypes gives the type codes under which the log may hold a column.

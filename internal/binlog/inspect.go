@@ -13,7 +13,7 @@ import (
 )
 
 // Unavailable is the error of a server whose log cannot show its changes to this user.
-type Unavailable struct {
+type Unavailable struct { //nolint:errname // It reads as the state of the log.
 	Cause, Remedy string
 }
 
