@@ -24,8 +24,9 @@ demo: build
 soak:
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 
-bench: build
-	go run ./bench
+# BENCH picks some: Orders, Rivals, Scale, Shapes, ManyTables, Parallelism, Meltano.
+bench:
+	go test ./bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0
 
 dist:
 	scripts/dist
