@@ -182,6 +182,9 @@ func (l *Log) cursorAt(ctx context.Context, from position.Position, serverID uin
 		err = c.failure(ctx, fmt.Errorf("%w: %s is not the file that it was; run again", ErrMoved, from.File))
 	case c.boundary != from.Offset && from.Pos > c.head.listEnd:
 		err = c.failure(ctx, fmt.Errorf("%w: no transaction ends at %s; run again", ErrMoved, from.Offset))
+	case c.conn == nil && serverID != sideID:
+		// An open dump keeps its file from being purged.
+		err = c.connect(ctx)
 	}
 	if err != nil {
 		c.close()
