@@ -46,14 +46,15 @@ func (t *tail) takeStatement(ctx context.Context, event *binlog.Event) error {
 }
 
 // parse gives a statement's steps. One that was logged with an error may have done any part of its work.
-func (t *tail) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
+func (v *survey) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
 	session := event.Statement.Context
 	session.DatabaseDefaults = func(database string) (charset, collation string) {
-		if conn, err := t.conn(ctx); err == nil {
+		if conn, err := v.conn(ctx); err == nil {
 			charset, collation, _ = conn.DatabaseDefaults(ctx, database) // Without them the step cannot be followed.
 		}
 		return charset, collation
 	}
+	session.PrimaryKey = v.primaryKey
 	steps := ddl.Parse(event.Statement.Text, session)
 	if event.Statement.ErrorCode == 0 {
 		return steps
@@ -69,6 +70,14 @@ func (t *tail) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
 		doubtful = append(doubtful, step)
 	}
 	return doubtful
+}
+
+// primaryKey gives today's primary key, which only serves to keep its columns NOT NULL.
+func (v *survey) primaryKey(name table.Name) []string {
+	if live := v.tables[name]; live != nil && len(live.Indexes) > 0 && live.Indexes[0].Name == table.PrimaryIndex {
+		return live.Indexes[0].Columns
+	}
+	return nil
 }
 
 // withIndirectWrites adds the tables that a write reaches through views and triggers.
@@ -106,14 +115,27 @@ func (t *tail) touchedBy(step *ddl.Step) []*follower {
 			return step.Kind == ddl.DropDatabase && f.table.Database != step.Table.Database
 		})
 	}
-	touched := t.byTable[step.Table]
-	if step.Kind == ddl.Rename {
-		touched = slices.Concat(touched, t.byTable[step.Other])
-	}
-	if original, isShadow := ddl.ShadowOf(step.Table); isShadow && step.Kind != ddl.Write {
-		touched = slices.Concat(touched, t.byTable[original])
+	var touched []*follower
+	for _, name := range concerned(step) {
+		touched = append(touched, t.byTable[name]...)
 	}
 	return touched
+}
+
+// concerned gives the tables that a step changes, and those that it builds a replacement for.
+func concerned(step *ddl.Step) []table.Name {
+	names := []table.Name{step.Table}
+	if step.Kind == ddl.Rename {
+		names = append(names, step.Other)
+	}
+	if stem, isShadow := ddl.ShadowOf(step.Table); isShadow && step.Kind != ddl.Write {
+		for name := stem; ddl.IsShadowOf(step.Table, name); name.Table = "_" + name.Table {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func (f *follower) takeStep(ctx context.Context, step *ddl.Step, event *binlog.Event) error {
