@@ -92,7 +92,7 @@ func (f *follower) takeRows(ctx context.Context, event *binlog.Event) error {
 		return err
 	}
 	f.decoded = true
-	err := eachChange(event, f.decoder, &f.tail.before, &f.tail.after, f.takeChange)
+	err := eachChange(event, f.decoder, &f.tail.before, &f.tail.after, func(c *change) error { return f.takeChange(ctx, c) })
 	if errors.Is(err, value.ErrMismatch) {
 		err = f.reportMisfit(value.ErrMismatch, event)
 	}
@@ -102,7 +102,10 @@ func (f *follower) takeRows(ctx context.Context, event *binlog.Event) error {
 	return f.limitRereads(ctx)
 }
 
-func (f *follower) takeChange(c *change) error {
+func (f *follower) takeChange(ctx context.Context, c *change) error {
+	if err := f.settleVerdicts(ctx, c); err != nil {
+		return err
+	}
 	sweeping := f.sweep != nil && c.event.Start.Compare(f.sweep.until) < 0
 	switch {
 	case len(f.shape.Key) == 0:
