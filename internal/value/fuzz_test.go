@@ -209,14 +209,14 @@ func FuzzAgainstGoMySQL(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if want := goMySQL(t, s.stored, data[:size]); !sameValue(s, string(token), want) {
+			if want := goMySQL(s.stored, data[:size]); !sameValue(s, string(token), want) {
 				t.Errorf("%+v %X gives %s, and go-mysql %v", s.stored, data[:size], token, want)
 			}
 		}
 	})
 }
 
-func goMySQL(t *testing.T, stored table.Stored, cell []byte) string {
+func goMySQL(stored table.Stored, cell []byte) string {
 	meta := uint16(stored.Scale)
 	switch stored.Type {
 	case mysql.MYSQL_TYPE_NEWDECIMAL:

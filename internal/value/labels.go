@@ -132,7 +132,7 @@ func (k *labelled) checkKey(n uint64) error {
 }
 
 func (k labelled) fromLog(stored table.Stored) (Codec, bool) {
-	code, size := byte(mysql.MYSQL_TYPE_ENUM), (bits.Len(uint(len(k.column.Labels)))+7)/8
+	code, size := mysql.MYSQL_TYPE_ENUM, (bits.Len(uint(len(k.column.Labels)))+7)/8
 	if isSet(k.column) {
 		code, size = mysql.MYSQL_TYPE_SET, (len(k.column.Labels)+7)/8
 	}
