@@ -12,8 +12,10 @@ import (
 
 // backoff spaces the attempts to reach a lost source.
 type backoff struct {
-	patience, waited, delay time.Duration
-	lastAttempt             time.Time
+	patience time.Duration
+	// attempts counts the failures since the work last got further, and since is the time of the first.
+	attempts int
+	since    time.Time
 }
 
 func newBackoff(follow bool) *backoff {
@@ -23,18 +25,18 @@ func newBackoff(follow bool) *backoff {
 	return &backoff{patience: 2 * time.Minute}
 }
 
-func (b *backoff) reset() { b.waited, b.delay = 0, 0 }
+func (b *backoff) reset() { b.attempts = 0 }
 
 // wait sleeps before the next attempt, and reports whether there should be one.
 func (b *backoff) wait(ctx context.Context) bool {
-	if time.Since(b.lastAttempt) > b.patience {
-		b.reset()
+	const firstDelay, longestDelay, fewestAttempts = 100 * time.Millisecond, 5 * time.Second, 6
+	if b.attempts++; b.attempts == 1 {
+		b.since = time.Now()
 	}
-	b.delay = min(max(2*b.delay, 100*time.Millisecond), 5*time.Second)
-	b.waited += b.delay
-	again := b.waited <= b.patience && sleep(ctx, b.delay) == nil
-	b.lastAttempt = time.Now()
-	return again
+	if b.attempts >= fewestAttempts && time.Since(b.since) > b.patience {
+		return false
+	}
+	return sleep(ctx, min(firstDelay<<min(b.attempts-1, 10), longestDelay)) == nil
 }
 
 // throttle holds the workers to max_rows_per_second and max_threads_running.

@@ -24,6 +24,8 @@ type pass struct {
 	*survey
 	works []*work
 	tail  *tail
+	// missing names the tables that --follow waits for.
+	missing []table.Name
 	// gate orders chunks and log events. A chunk holds it for reading from before its query until its rows
 	// are written, and the log holds it for writing while it emits events that are already visible.
 	gate sync.RWMutex
@@ -50,11 +52,17 @@ func (s *session) runPass(ctx context.Context) error {
 	err = p.run(ctx)
 	for _, w := range p.works {
 		w.tellAdvice()
-		if err == nil || w.isStopped() {
+		if err == nil || w.isStopped() || w.hasSent() {
 			p.conclude(w)
 		}
 	}
 	return err
+}
+
+// hasSent reports whether a stream that does not read the log got all of its rows, so that a pass that was
+// cut short need not be repeated for it.
+func (w *work) hasSent() bool {
+	return w.wasRead && w.follower == nil && w.bookmark.Copy == nil
 }
 
 // admit plans a stream, and adds it to the pass unless it has nothing to do there.
@@ -63,11 +71,15 @@ func (p *pass) admit(ctx context.Context, s *stream) error {
 		p.restart(s, errTableChanged)
 		return nil
 	}
+	s.wasRead = false
 	w, err := p.planWork(ctx, s)
 	if err == nil {
 		err = p.announce(w)
 	}
 	switch {
+	case errors.Is(err, errTableGone) && p.Run.Follow && (s.Method == spec.LogBased || s.bookmark.Method == spec.LogBased):
+		s.tell(fmt.Sprintf("waiting for %s: %v", s.Table, err))
+		p.missing = append(p.missing, s.Table)
 	case errors.Is(err, errTableGone):
 		s.tell(fmt.Sprintf("skipped %s: %v", s.Table, err))
 		s.done = true
@@ -172,8 +184,13 @@ func (p *pass) beginTasks(ctx context.Context) ([]task, error) {
 		}
 		if b := p.ledger.read(w.stream); b.Copy != nil {
 			tasks = append(tasks, newTableCopy(p, w, &b).tasks()...)
+			w.wasRead = true
 		} else if w.queriesKey(&b) {
-			tasks = append(tasks, task{w, func(ctx context.Context, k *worker) error { return k.queryKey(ctx, w) }})
+			tasks = append(tasks, task{w, func(ctx context.Context, k *worker) error {
+				err := k.queryKey(ctx, w)
+				w.wasRead = err == nil
+				return err
+			}})
 		}
 	}
 	p.tail.index()
@@ -252,8 +269,10 @@ func (p *pass) conclude(w *work) {
 	}
 }
 
+// mostRestarts is how often a stream is planned again in a run.
+const mostRestarts = 4
+
 func (p *pass) restart(s *stream, cause error) {
-	const mostRestarts = 4
 	s.restarts++
 	switch {
 	case s.restarts <= mostRestarts || p.Run.Follow && errors.Is(cause, errTableChanged):
@@ -268,7 +287,12 @@ func (p *pass) restart(s *stream, cause error) {
 
 // mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.
 func mayPassWithNewPlan(err error) bool {
-	const unknownDatabase, unknownColumn, unknownTable, unknownIndex, logUnreadable, definitionChanged, needsPrepare = 1049, 1054, 1146, 1176, 1236, 1412, 1615
-	return errors.Is(err, errTableChanged) || errors.Is(err, value.ErrMismatch) || errors.Is(err, binlog.ErrMoved) || slices.Contains(
-		[]int{unknownDatabase, unknownColumn, unknownTable, unknownIndex, logUnreadable, definitionChanged, needsPrepare}, source.ErrorCode(err))
+	const unknownDatabase, unknownColumn, unknownTable, unknownIndex = 1049, 1054, 1146, 1176
+	return errors.Is(err, errTableChanged) || errors.Is(err, value.ErrMismatch) || hasLogMoved(err) ||
+		slices.Contains([]int{unknownDatabase, unknownColumn, unknownTable, unknownIndex}, source.ErrorCode(err))
+}
+
+func hasLogMoved(err error) bool {
+	const logUnreadable = 1236
+	return errors.Is(err, binlog.ErrMoved) || source.ErrorCode(err) == logUnreadable
 }

@@ -69,7 +69,9 @@ func (f *follower) limitRereads(ctx context.Context) error {
 	if f.tail.rereadBytes < mostBytes {
 		return nil
 	}
-	return f.tail.each(f.tail.followers, func(f *follower) error { return f.flushRereads(ctx) })
+	err := f.tail.each(f.tail.followers, func(f *follower) error { return f.flushRereads(ctx) })
+	f.tail.rereadBytes = 0 // What is left belongs to streams that have stopped.
+	return err
 }
 
 func (f *follower) flushRereads(ctx context.Context) error {

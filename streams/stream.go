@@ -3,6 +3,7 @@ package streams
 import (
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"tap-mysql/bookmarks"
@@ -20,6 +21,12 @@ type stream struct {
 	bookmark bookmarks.Bookmark
 	unsaved  bool
 
+	// gate orders the stream's chunks and log events. A chunk holds it for reading from before its query until
+	// its rows are written, and the log holds it for writing while it sends events that are already visible.
+	gate sync.RWMutex
+	// isHeld is true while the log holds the gate.
+	isHeld bool
+
 	// announced is the SCHEMA that the target holds, and sentBefore the count of records when it was sent.
 	announced  *singer.Schema
 	sentBefore int64
@@ -30,6 +37,8 @@ type stream struct {
 	// told holds the warnings that have been logged, so that a later pass does not repeat them.
 	told []string
 
+	// wasRead is true once this pass has begun the stream's copy, or finished its key query.
+	wasRead bool
 	// restarts counts the passes that ended early for this stream since it last kept up.
 	restarts int
 	done     bool

@@ -71,12 +71,20 @@ func (c clock) now() time.Time { return c.Now.Add(time.Since(c.taken)) }
 
 // takeSurvey reads the clock, then the position, then the tables. The caller closes the survey.
 func takeSurvey(ctx context.Context, job Job, streams []*stream) (*survey, error) {
-	v := &survey{link: link{dialer: job.Dialer}}
-	if err := v.fill(ctx, job, streams); err != nil {
+	// The file that a survey looks at can be purged under it, and the connection can be lost.
+	const tries = 3
+	for try := 1; ; try++ {
+		v := &survey{link: link{dialer: job.Dialer}}
+		err := v.fill(ctx, job, streams)
+		isShaky := hasLogMoved(err) || hasLogMoved(v.noLog) || v.open != nil && isTransient(err)
+		if err == nil && (!isShaky || try == tries) {
+			return v, nil
+		}
 		v.close()
-		return nil, err
+		if !isShaky || try == tries {
+			return nil, err
+		}
 	}
-	return v, nil
 }
 
 func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
@@ -89,7 +97,7 @@ func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
 		return err
 	}
 	if v.noLog = v.observeLog(ctx, job); v.noLog != nil {
-		if isTransient(v.noLog) {
+		if isTransient(v.noLog) || ctx.Err() != nil {
 			return v.noLog
 		}
 		v.start = v.nowhere()

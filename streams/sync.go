@@ -6,12 +6,14 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +41,7 @@ type session struct {
 	out      *singer.Writer
 	ledger   *ledger
 	throttle *throttle
+	retry    *backoff
 	streams  []*stream
 	// sequence numbers the records for add_log_metadata. It starts from the clock, so it rises across runs.
 	sequence atomic.Int64
@@ -76,7 +79,7 @@ func Sync(ctx context.Context, job Job) error {
 }
 
 func newSession(job Job) (*session, error) {
-	s := &session{Job: job, out: singer.NewWriter(job.Out), throttle: newThrottle(job.Run)}
+	s := &session{Job: job, out: singer.NewWriter(job.Out), throttle: newThrottle(job.Run), retry: newBackoff(job.Run.Follow)}
 	s.sequence.Store(time.Now().UnixNano())
 	for _, wanted := range job.Streams {
 		bookmark, err := findBookmark(job.State, wanted)
@@ -91,36 +94,49 @@ func newSession(job Job) (*session, error) {
 }
 
 func (s *session) runPasses(ctx context.Context) error {
-	retry := newBackoff(s.Run.Follow)
 	for len(s.unfinished()) > 0 && (!s.Run.Follow || s.failure() == nil) {
-		sent := s.recordsSent()
+		before := s.headway()
 		err := s.runPass(ctx)
 		if ctx.Err() != nil || err != nil && (!s.connected || !isTransient(err)) {
 			return err
 		}
-		if err == nil || s.recordsSent() > sent {
-			retry.reset()
+		if s.headway() != before {
+			s.retry.reset()
 		}
 		if err == nil {
+			// Under --follow a table may keep changing, and each pass costs the source several connections.
+			if slices.ContainsFunc(s.unfinished(), func(st *stream) bool { return st.restarts > mostRestarts }) {
+				_ = sleep(ctx, time.Second) // The next pass sees that ctx has ended.
+			}
 			continue
 		}
 		slog.Warn("lost the source; going on from the last safe point", "cause", err)
-		if !retry.wait(ctx) {
-			return fmt.Errorf("the source stayed out of reach: %w", err)
+		if !s.retry.wait(ctx) {
+			return fmt.Errorf("gave up after %d attempts that got no further: %w; check the source, then run again", s.retry.attempts, err)
 		}
 	}
 	return nil
 }
 
-func (s *session) unfinished() []*stream {
-	return slices.DeleteFunc(slices.Clone(s.streams), func(st *stream) bool { return st.done })
+// headway describes how far the unfinished streams have got. While a table is still to be read the log does
+// not count, since on a busy source it moves even if that read fails each time.
+func (s *session) headway() string {
+	var reads, positions strings.Builder
+	for _, st := range s.unfinished() {
+		switch b := &st.bookmark; {
+		case b.Copy != nil:
+			fmt.Fprintln(&reads, st.Name, b.Copy.Ranges)
+		case b.Bridging || b.Method != spec.LogBased:
+			fmt.Fprintln(&reads, st.Name, string(b.Key.Value))
+		default:
+			fmt.Fprintln(&positions, st.Name, b.Position.Offset)
+		}
+	}
+	return cmp.Or(reads.String(), positions.String())
 }
 
-func (s *session) recordsSent() (total int64) {
-	for _, st := range s.streams {
-		total += st.records.Load()
-	}
-	return total
+func (s *session) unfinished() []*stream {
+	return slices.DeleteFunc(slices.Clone(s.streams), func(st *stream) bool { return st.done })
 }
 
 // failure gives the first failed stream's error.

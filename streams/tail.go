@@ -3,7 +3,6 @@ package streams
 import (
 	"context"
 	"slices"
-	"time"
 
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/position"
@@ -19,9 +18,10 @@ type tail struct {
 	reader *binlog.Reader
 	// origin is the earliest position of any follower.
 	origin position.Position
-	// reached is the latest visible end that the reader has got to, and coveredUntil its time on the source.
-	reached      position.Offset
-	coveredUntil time.Time
+	// reached is the latest visible end that the reader has got to.
+	reached position.Offset
+	// held lists the streams whose gates are shut until what was sent for them has been written.
+	held []*stream
 	// history is read on demand, from origin to the pass's start.
 	history history
 	// changedServer is true if a stream came from another server. Until the pass's start is reached, such a
@@ -47,6 +47,7 @@ func (t *tail) close() {
 	if t.reader != nil {
 		t.reader.Close()
 	}
+	t.reader, t.origin = nil, position.Position{}
 }
 
 // index lists the followers that are still at work.
@@ -72,7 +73,8 @@ func (t *tail) reachStart(ctx context.Context) error {
 		}
 	}
 	t.index()
-	if err := t.advance(ctx, t.start.Offset, t.clock.Now); err != nil {
+	defer t.release()
+	if err := t.advance(ctx, t.start.Offset); err != nil {
 		return err
 	}
 	if err := t.each(t.followers, func(f *follower) error { return f.adoptLiveDefinition(ctx) }); err != nil {
@@ -82,12 +84,11 @@ func (t *tail) reachStart(ctx context.Context) error {
 	return t.checkpoint(ctx, t.followers)
 }
 
-// catchUp reads as far as the log is visible now, while no chunk is being read.
+// catchUp sends all that is visible in the log now.
 func (t *tail) catchUp(ctx context.Context) error {
-	if !slices.ContainsFunc(t.followers, func(f *follower) bool { return !f.isStopped() }) {
-		return nil
+	if !t.hasFollowers() {
+		return t.out.Flush()
 	}
-	now := t.clock.now()
 	end, err := t.log.VisibleEnd(ctx)
 	if err != nil {
 		return t.stopAll(err)
@@ -96,15 +97,40 @@ func (t *tail) catchUp(ctx context.Context) error {
 		t.gate.Lock()
 		defer t.gate.Unlock()
 	}
-	if err := t.advance(ctx, end, now); err != nil {
+	defer t.release()
+	if err := t.advance(ctx, end); err != nil {
 		return err
 	}
-	return t.checkpoint(ctx, t.followers)
+	if err := t.checkpoint(ctx, t.followers); err != nil {
+		return err
+	}
+	return t.out.Flush()
+}
+
+func (t *tail) hasFollowers() bool {
+	return slices.ContainsFunc(t.followers, func(f *follower) bool { return !f.isStopped() })
+}
+
+// hold waits for the stream's chunks to be written, and keeps it from reading others. An append-only stream
+// has no order to keep.
+func (t *tail) hold(f *follower) {
+	if !f.isHeld && len(f.shape.Key) > 0 {
+		f.stream.gate.Lock()
+		f.isHeld, t.held = true, append(t.held, f.stream)
+	}
+}
+
+func (t *tail) release() {
+	for _, s := range t.held {
+		s.isHeld = false
+		s.gate.Unlock()
+	}
+	t.held = t.held[:0]
 }
 
 // connect opens the reader. While it is open, the server does not purge the file that it is in.
 func (t *tail) connect(ctx context.Context) error {
-	if t.reader != nil || len(t.followers) == 0 {
+	if t.reader != nil || !t.hasFollowers() {
 		return nil
 	}
 	reader, err := t.log.Read(ctx, t.origin, func(name table.Name) bool { return len(t.byTable[name]) > 0 })
@@ -115,27 +141,34 @@ func (t *tail) connect(ctx context.Context) error {
 	return nil
 }
 
-// advance hands out the events up to a visible end, which the source had at the given time.
-func (t *tail) advance(ctx context.Context, until position.Offset, at time.Time) error {
-	if len(t.followers) > 0 && t.origin.Compare(until) < 0 {
-		if err := t.connect(ctx); err != nil || t.reader == nil {
+// advance hands out the events up to a visible end.
+func (t *tail) advance(ctx context.Context, until position.Offset) error {
+	if t.origin.Compare(until) < 0 {
+		if err := t.connect(ctx); err != nil {
 			return err
 		}
-		for {
-			event, err := t.reader.Next(ctx, until)
-			if err != nil {
-				return t.abandon(ctx, err)
-			}
-			if event == nil {
-				break
-			}
-			if err := t.dispatch(ctx, event); err != nil {
-				return err
-			}
+	}
+	for t.reader != nil && t.hasFollowers() {
+		event, err := t.reader.Next(ctx, until)
+		switch {
+		case err != nil:
+			err = t.abandon(ctx, err)
+		case event != nil:
+			err = t.dispatch(ctx, event)
+		default:
+			t.reached = until
+			t.Progress.Lag(0)
+			return nil
+		}
+		if err != nil {
+			return err
 		}
 	}
-	t.reached, t.coveredUntil = until, at
-	t.Progress.Lag(0)
+	// With no follower left the reader may be inside a transaction, so later ones need a reader of their own.
+	if !t.hasFollowers() {
+		t.close()
+	}
+	t.reached = until
 	return nil
 }
 
@@ -172,6 +205,7 @@ func (t *tail) dispatch(ctx context.Context, event *binlog.Event) error {
 		unread := event.Rows
 		return t.each(t.byTable[event.Rows.Map.Name], func(f *follower) error {
 			event.Rows = unread
+			t.hold(f)
 			return f.takeRows(ctx, event)
 		})
 	case binlog.StatementEvent:
@@ -198,6 +232,9 @@ func (t *tail) checkpoint(ctx context.Context, followers []*follower) error {
 	if err := t.sink.flush(); err != nil {
 		return err
 	}
+	if owing == nil {
+		t.release()
+	}
 	at := t.position()
 	if t.changedServer && !t.isPastStart() {
 		return owing
@@ -212,12 +249,15 @@ func (t *tail) checkpoint(ctx context.Context, followers []*follower) error {
 
 // position gives the last boundary, with the time up to which the log has been read.
 func (t *tail) position() position.Position {
-	at := t.start
-	if t.reader != nil && (!t.isPastStart() || t.reader.Offset().Compare(t.start.Offset) > 0) {
-		at = t.reader.Position()
+	if t.reader == nil {
+		return t.start
 	}
-	if t.coveredUntil.After(at.Time) {
-		at.Time = t.coveredUntil
+	at := t.reader.Position()
+	if t.isPastStart() && at.Compare(t.start.Offset) <= 0 {
+		covered := at.Time
+		if at = t.start; covered.After(at.Time) {
+			at.Time = covered
+		}
 	}
 	return at
 }
@@ -244,7 +284,8 @@ func (t *tail) moveKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.takeCeilings(ctx, moving, fresh, func() error { return t.deliver(ctx) }); err != nil {
+	t.clock = fresh
+	if err := t.takeCeilings(ctx, moving, fresh, func() error { return t.catchUp(ctx) }); err != nil {
 		return err
 	}
 	if err := t.catchUp(ctx); err != nil {
@@ -256,60 +297,4 @@ func (t *tail) moveKeys(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (t *tail) deliver(ctx context.Context) error {
-	if err := t.catchUp(ctx); err != nil {
-		return err
-	}
-	return t.out.Flush()
-}
-
-// follow reads the log until the run is stopped, or a stream needs another pass.
-func (t *tail) follow(ctx context.Context) error {
-	const longestWait, untilVisible = time.Second, 5 * time.Millisecond
-	if err := t.connect(ctx); err != nil || t.reader == nil {
-		return err
-	}
-	if err := t.ledger.print(); err != nil {
-		return err
-	}
-	for t.isSteady() {
-		if err := t.reader.Wait(ctx, longestWait); err != nil {
-			return t.abandon(ctx, err)
-		}
-		before := t.reached
-		if err := t.deliver(ctx); err != nil {
-			return err
-		}
-		if t.ledger.due() {
-			if err := t.report(ctx); err != nil {
-				return err
-			}
-		}
-		if t.reached == before {
-			if err := sleep(ctx, untilVisible); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (t *tail) report(ctx context.Context) error {
-	if err := t.moveKeys(ctx); err != nil {
-		return err
-	}
-	for _, f := range t.followers {
-		if f.tellAdvice(); !f.isStopped() {
-			f.restarts = 0
-		}
-	}
-	return t.ledger.print()
-}
-
-// isSteady reports whether every stream is either being followed or done with.
-func (t *tail) isSteady() bool {
-	planned := len(t.works) == len(t.unfinished())
-	return planned && !slices.ContainsFunc(t.works, func(w *work) bool { return w.isStopped() || w.plan.Interim })
 }

@@ -2,7 +2,9 @@
 package keyset
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"tap-mysql/internal/table"
@@ -90,12 +92,12 @@ func (o Order) beyond(key Key, early, last string) (string, error) {
 	terms := make([]string, len(key))
 	equal := ""
 	for i, literal := range literals {
-		name, operator := table.Quote(o[i].Name), early
+		operator := early
 		if i == len(key)-1 {
 			operator = last
 		}
-		terms[i] = equal + name + " " + operator + " " + literal
-		equal += name + " = " + literal + " AND "
+		terms[i] = equal + comparison(o[i], operator, literal)
+		equal += value.Operand(o[i]) + " = " + literal + " AND "
 	}
 	return "(" + strings.Join(terms, " OR ") + ")", nil
 }
@@ -110,13 +112,13 @@ func (o Order) Among(keys []Key) (string, error) {
 		}
 		if len(o) > 1 {
 			for at, literal := range literals {
-				literals[at] = table.Quote(o[at].Name) + " = " + literal
+				literals[at] = value.Operand(o[at]) + " = " + literal
 			}
 		}
 		terms[i] = strings.Join(literals, " AND ")
 	}
 	if len(o) == 1 {
-		return table.Quote(o[0].Name) + " IN (" + strings.Join(terms, ", ") + ")", nil
+		return value.Operand(o[0]) + " IN (" + strings.Join(terms, ", ") + ")", nil
 	}
 	return "(" + strings.Join(terms, " OR ") + ")", nil
 }
@@ -127,7 +129,38 @@ func Condition(column *table.Column, operator, token string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return table.Quote(column.Name) + " " + operator + " " + literals[0], nil
+	return comparison(column, operator, literals[0]), nil
+}
+
+// comparison lists the values of an ENUM or SET that pass, since servers use the index of one only for equality.
+func comparison(column *table.Column, operator, literal string) string {
+	bound, err := strconv.Atoi(literal)
+	count := countValues(column)
+	if count == 0 || err != nil {
+		return value.Operand(column) + " " + operator + " " + literal
+	}
+	var passing []string
+	for n := range count {
+		if sign := "<=>"[1+cmp.Compare(n, bound)]; strings.IndexByte(operator, sign) >= 0 {
+			passing = append(passing, strconv.Itoa(n))
+		}
+	}
+	if passing == nil {
+		return "FALSE"
+	}
+	return value.Operand(column) + " IN (" + strings.Join(passing, ", ") + ")"
+}
+
+// countValues gives how many numbers an ENUM or SET can hold, or 0 for another column or a SET with too many to list.
+func countValues(column *table.Column) int {
+	const mostMembers = 12
+	switch {
+	case column.Type == "enum":
+		return len(column.Labels) + 1 // 0 is the invalid value.
+	case column.Type == "set" && len(column.Labels) <= mostMembers:
+		return 1 << len(column.Labels)
+	}
+	return 0
 }
 
 func (o Order) literals(key Key) ([]string, error) {

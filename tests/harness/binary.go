@@ -8,7 +8,8 @@
 //	p.Run().AssertSent("orders", 0, 1)
 //	p.AssertEqualsSource("orders")
 //
-// With TAP_TEST_RACE set, the tap is built with the race detector.
+// With TAP_TEST_RACE set, the tap is built with the race detector. TAP_TEST_BINARY names one that is
+// already built, such as a release.
 package harness
 
 import (
@@ -45,6 +46,9 @@ func Main(m *testing.M) {
 // -ldflags or -overlay.
 func Binary(t testing.TB, flags ...string) string {
 	t.Helper()
+	if given := os.Getenv("TAP_TEST_BINARY"); given != "" && len(flags) == 0 {
+		return given
+	}
 	builds.Lock()
 	key := strings.Join(flags, "\x00")
 	if builds.byFlags[key] == nil {

@@ -1,0 +1,80 @@
+package streams
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// follow reads the log until the run is stopped, or a stream needs another pass.
+func (t *tail) follow(ctx context.Context) error {
+	if err := t.connect(ctx); err != nil || t.reader == nil && len(t.missing) == 0 {
+		return err
+	}
+	if err := t.ledger.print(); err != nil {
+		return err
+	}
+	for t.isSteady() {
+		if err := t.awaitChanges(ctx); err != nil {
+			return err
+		}
+		t.retry.reset()
+		if !t.ledger.due() {
+			continue
+		}
+		if err := t.report(ctx); err != nil {
+			return err
+		}
+		if isBack, err := t.findMissing(ctx); isBack || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitChanges waits a short while for the log to grow, and sends what it gained.
+func (t *tail) awaitChanges(ctx context.Context) error {
+	const longestWait, untilVisible = time.Second, 5 * time.Millisecond
+	if t.reader == nil {
+		return sleep(ctx, longestWait)
+	}
+	if err := t.reader.Wait(ctx, longestWait); err != nil {
+		return t.abandon(ctx, err)
+	}
+	before := t.reached
+	if err := t.catchUp(ctx); err != nil || t.reached != before {
+		return err
+	}
+	return sleep(ctx, untilVisible)
+}
+
+func (t *tail) report(ctx context.Context) error {
+	if err := t.moveKeys(ctx); err != nil {
+		return err
+	}
+	for _, f := range t.followers {
+		if f.tellAdvice(); !f.isStopped() {
+			f.restarts = 0
+		}
+	}
+	return t.ledger.print()
+}
+
+// findMissing reports whether a table that the pass did not find has been made since.
+func (t *tail) findMissing(ctx context.Context) (bool, error) {
+	if len(t.missing) == 0 {
+		return false, nil
+	}
+	conn, err := t.conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	found, err := conn.Describe(ctx, t.missing)
+	return len(found) > 0, err
+}
+
+// isSteady reports whether every stream is being followed, done with, or waiting for its table.
+func (t *tail) isSteady() bool {
+	planned := len(t.works)+len(t.missing) == len(t.unfinished())
+	return planned && !slices.ContainsFunc(t.works, func(w *work) bool { return w.isStopped() || w.plan.Interim })
+}
