@@ -121,7 +121,7 @@ func TestConfigFromFilesAndEnvironment(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	for name, save := range map[string]func(string) (string, error){
-		"Notepad":    func(text string) (string, error) { return "\ufeff" + text, nil },
+		"Notepad":    unicode.UTF8BOM.NewEncoder().String,
 		"PowerShell": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String,
 	} {
 		t.Run(name, func(t *testing.T) {
