@@ -58,6 +58,8 @@ type Table struct {
 	IsView        bool
 	Engine        string
 	EstimatedRows int64
+	// OnMySQL57 marks a table of MySQL 5.7, which prints JSON numbers in its own way.
+	OnMySQL57 bool
 }
 
 // Key gives the index that identifies a row: the primary key, else the first unique index whose columns
