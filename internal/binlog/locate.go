@@ -175,6 +175,7 @@ func (s *search) byOffset(ctx context.Context, fileEnd position.Offset) (Locatio
 }
 
 // afterPurge goes on from the oldest file, if GTIDs prove that the purged files held nothing after the position.
+// They cannot show writes made while GTIDs were turned off and on again, if every file of that spell is purged.
 func (s *search) afterPurge(ctx context.Context) (Location, error) {
 	saved, oldest := s.saved, s.files[0].File
 	if !s.executed.Contains(saved.GTID) {
