@@ -165,7 +165,8 @@ func (d *digester) addTo(into *sorter, s stamp) error {
 		d.form = d.appendForm(d.form[:0], i)
 		d.hashes = binary.LittleEndian.AppendUint64(d.hashes, maphash.Bytes(highSeed, d.form))
 	}
-	out := append(d.digest[:0], 0)
+	d.digest = append(d.digest[:0], 0)
+	out := d.digest
 	if s.deleted {
 		out[0] = 1
 	}
