@@ -119,7 +119,7 @@ func (f *follower) takeChange(ctx context.Context, c *change) error {
 	case sweeping:
 		return f.sweepChange(c)
 	case c.removes():
-		if err := f.sendDelete(c); err != nil {
+		if err := f.remove(c); err != nil {
 			return err
 		}
 	case c.mayRemove():
@@ -132,6 +132,14 @@ func (f *follower) takeChange(ctx context.Context, c *change) error {
 		return err
 	}
 	return f.reread(c, c.after)
+}
+
+// remove takes the old key from the target. Where no unique index backs the key, another row may hold it too.
+func (f *follower) remove(c *change) error {
+	if f.shape.Key.IsUniqueIn(f.shape.Table) {
+		return f.sendDelete(c)
+	}
+	return f.rereadOrDelete(c, c.before, c.was)
 }
 
 // appendChange serves a stream with no key, whose rows can be neither deleted nor read again.

@@ -141,7 +141,7 @@ func (c *tableCopy) query(r keyset.Range, limit int) (rows.Query, error) {
 		limit = min(c.pass.Run.Batch.Rows, orUnlimited(c.pass.Run.ChunkRows))
 	}
 	where, err := c.order.Within(r)
-	return rows.Query{Where: where, OrderBy: c.order.Ascending(), Index: c.index, Limit: limit, Extra: c.order}, err
+	return rows.Query{Where: where, OrderBy: c.order.AscendingWithin(r), Index: c.index, Limit: limit, Extra: c.order}, err
 }
 
 // edit changes the ranges and the bookmark together.

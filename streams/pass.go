@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/binlog"
@@ -26,9 +25,7 @@ type pass struct {
 	tail  *tail
 	// missing names the tables that --follow waits for.
 	missing []table.Name
-	// gate orders chunks and log events. A chunk holds it for reading from before its query until its rows
-	// are written, and the log holds it for writing while it emits events that are already visible.
-	gate sync.RWMutex
+	journal journal
 }
 
 // errTableChanged stops a stream's work so that the next pass can plan for the table as it has become.

@@ -93,10 +93,6 @@ func (t *tail) catchUp(ctx context.Context) error {
 	if err != nil {
 		return t.stopAll(err)
 	}
-	if end != t.reached {
-		t.gate.Lock()
-		defer t.gate.Unlock()
-	}
 	defer t.release()
 	if err := t.advance(ctx, end); err != nil {
 		return err
@@ -115,7 +111,7 @@ func (t *tail) hasFollowers() bool {
 // has no order to keep.
 func (t *tail) hold(f *follower) {
 	if !f.isHeld && len(f.shape.Key) > 0 {
-		f.stream.gate.Lock()
+		f.gate.Lock()
 		f.isHeld, t.held = true, append(t.held, f.stream)
 	}
 }

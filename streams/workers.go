@@ -148,8 +148,8 @@ func (k *worker) readChunk(ctx context.Context, w *work, query rows.Query, asBat
 		return chunk{}, err
 	}
 	if w.follower != nil {
-		k.pass.gate.RLock()
-		defer k.pass.gate.RUnlock()
+		w.gate.RLock()
+		defer w.gate.RUnlock()
 	}
 	if w.isStopped() {
 		return chunk{}, errTableChanged

@@ -4,6 +4,7 @@ package keyset
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,6 +43,16 @@ func (o Order) Names() []string {
 	return names
 }
 
+// IsUniqueIn reports whether a unique index keeps two of the table's rows from sharing these columns' values.
+func (o Order) IsUniqueIn(t *table.Table) bool {
+	isOutside := func(name string) bool {
+		return !slices.ContainsFunc(o, func(column *table.Column) bool { return column.Name == name })
+	}
+	return slices.ContainsFunc(t.Indexes, func(index table.Index) bool {
+		return index.Unique && !slices.ContainsFunc(index.Columns, isOutside)
+	})
+}
+
 // Ascending gives the ORDER BY list.
 func (o Order) Ascending() string {
 	names := o.Names()
@@ -49,6 +60,16 @@ func (o Order) Ascending() string {
 		names[i] = table.Quote(name)
 	}
 	return strings.Join(names, ", ")
+}
+
+// AscendingWithin gives the ORDER BY list for a range. It leaves out a leading ENUM or SET that has reached its
+// last value, since servers would sort all the rows of that value by it instead of reading the index.
+func (o Order) AscendingWithin(r Range) string {
+	fixed := 0
+	for fixed < min(len(r.After), len(o)-1) && countValues(o[fixed]) > 0 && r.After[fixed] == strconv.Itoa(countValues(o[fixed])-1) {
+		fixed++
+	}
+	return o[fixed:].Ascending()
 }
 
 // SortsLike reports whether a Key taken under one order marks the same place in the other.
@@ -104,20 +125,22 @@ func (o Order) beyond(key Key, early, last string) (string, error) {
 
 // Among gives the condition that finds the rows with these whole keys.
 func (o Order) Among(keys []Key) (string, error) {
+	// IN does not convert its values as = does: MySQL finds no TIME(1) by a literal with six digits.
+	asList := len(o) == 1 && (o[0].IsInteger() || o[0].IsText())
 	terms := make([]string, len(keys))
 	for i, key := range keys {
 		literals, err := o.literals(key)
 		if err != nil {
 			return "", err
 		}
-		if len(o) > 1 {
+		if !asList {
 			for at, literal := range literals {
 				literals[at] = value.Operand(o[at]) + " = " + literal
 			}
 		}
 		terms[i] = strings.Join(literals, " AND ")
 	}
-	if len(o) == 1 {
+	if asList {
 		return value.Operand(o[0]) + " IN (" + strings.Join(terms, ", ") + ")", nil
 	}
 	return "(" + strings.Join(terms, " OR ") + ")", nil
