@@ -52,7 +52,7 @@ func holds(columns []*table.Column, name string) bool {
 
 // Options gives the options with which the named column is written.
 func (s *Shape) Options(name string) value.Options {
-	return value.Options{Values: s.Values, InKey: holds(s.Key, name), Notices: s.Notices}
+	return value.Options{Values: s.Values, InKey: holds(s.Key, name), MySQL57: s.Table.OnMySQL57, Notices: s.Notices}
 }
 
 // Schema gives the stream's SCHEMA message.
