@@ -109,15 +109,19 @@ func (c *tableCopy) copyRange(ctx context.Context, k *worker, r *keyset.Range) e
 	})
 	var last chunk
 	for {
-		query, err := c.query(*r, k.nextLimit(last))
+		leg, isAll := c.order.FirstLeg(*r)
+		query, err := c.query(leg, k.nextLimit(last))
 		if err != nil {
 			return fmt.Errorf("the bookmark's copy_ranges do not fit the table: %w; run `tap-mysql state resync`", err)
 		}
 		if last, err = k.readChunk(ctx, c.work, query, c.asBatch); err != nil {
 			return err
 		}
-		if last.last == nil {
+		if last.last == nil && isAll {
 			return c.finishRange(ctx, k, r)
+		}
+		if last.last == nil {
+			last.last = leg.Last
 		}
 		if slices.Equal(last.last, r.After) {
 			return fmt.Errorf("the copy of %s does not get past %s; check the table with CHECK TABLE", c.work.Table, c.order.Describe(r.After))

@@ -2,10 +2,8 @@
 package keyset
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tap-mysql/internal/table"
@@ -62,16 +60,6 @@ func (o Order) Ascending() string {
 	return strings.Join(names, ", ")
 }
 
-// AscendingWithin gives the ORDER BY list for a range. It leaves out a leading ENUM or SET that has reached its
-// last value, since servers would sort all the rows of that value by it instead of reading the index.
-func (o Order) AscendingWithin(r Range) string {
-	fixed := 0
-	for fixed < min(len(r.After), len(o)-1) && countValues(o[fixed]) > 0 && r.After[fixed] == strconv.Itoa(countValues(o[fixed])-1) {
-		fixed++
-	}
-	return o[fixed:].Ascending()
-}
-
 // SortsLike reports whether a Key taken under one order marks the same place in the other.
 func (o Order) SortsLike(other Order) bool {
 	if len(o) != len(other) {
@@ -87,6 +75,14 @@ func (o Order) SortsLike(other Order) bool {
 
 // Within gives the conditions for a range.
 func (o Order) Within(r Range) ([]string, error) {
+	if o.isPinned(r) {
+		pin, err := o[:1].Among([]Key{r.After[:1]})
+		if err != nil {
+			return nil, err
+		}
+		rest, err := o[1:].Within(r.inner())
+		return append(rest, pin), err
+	}
 	var conditions []string
 	for _, side := range []struct {
 		key         Key
@@ -153,37 +149,6 @@ func Condition(column *table.Column, operator, token string) (string, error) {
 		return "", err
 	}
 	return comparison(column, operator, literals[0]), nil
-}
-
-// comparison lists the values of an ENUM or SET that pass, since servers use the index of one only for equality.
-func comparison(column *table.Column, operator, literal string) string {
-	bound, err := strconv.Atoi(literal)
-	count := countValues(column)
-	if count == 0 || err != nil {
-		return value.Operand(column) + " " + operator + " " + literal
-	}
-	var passing []string
-	for n := range count {
-		if sign := "<=>"[1+cmp.Compare(n, bound)]; strings.IndexByte(operator, sign) >= 0 {
-			passing = append(passing, strconv.Itoa(n))
-		}
-	}
-	if passing == nil {
-		return "FALSE"
-	}
-	return value.Operand(column) + " IN (" + strings.Join(passing, ", ") + ")"
-}
-
-// countValues gives how many numbers an ENUM or SET can hold, or 0 for another column or a SET with too many to list.
-func countValues(column *table.Column) int {
-	const mostMembers = 12
-	switch {
-	case column.Type == "enum":
-		return len(column.Labels) + 1 // 0 is the invalid value.
-	case column.Type == "set" && len(column.Labels) <= mostMembers:
-		return 1 << len(column.Labels)
-	}
-	return 0
 }
 
 func (o Order) literals(key Key) ([]string, error) {
