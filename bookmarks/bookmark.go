@@ -60,6 +60,8 @@ type Key struct {
 	// Value is JSON. When it is nil and Known, the table had no value yet.
 	Value json.RawMessage
 	Known bool
+	// Lost says why this run dropped the saved value. It is not stored.
+	Lost string
 }
 
 // Delivered describes the rows that the target holds.
@@ -115,10 +117,10 @@ func (b *Bookmark) ChooseMethod(asked spec.Method) (reason string) {
 	case b.Method == "" || b.Method == asked:
 		b.Method = asked
 	case catalogChanged:
-		reason = "the catalog or config changed the method from " + string(b.Method)
+		reason = "the catalog or config now asks for " + string(asked)
 		b.Method = asked
 	default:
-		reason = "the state sets the method, over the catalog's " + string(asked)
+		reason = "the state's " + string(b.Method) + " overrides " + string(asked) + " from the catalog or config"
 	}
 	return reason
 }

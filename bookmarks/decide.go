@@ -70,6 +70,8 @@ type Plan struct {
 	Gap bool
 	// Interim is true when the plan only finishes older work, and another must follow.
 	Interim bool
+	// BadEdit is true when the plan refuses what a person wrote in the state.
+	BadEdit bool
 }
 
 // Decide chooses a stream's plan. The bookmark's Method is the one that is wanted, and the caller has
@@ -80,24 +82,47 @@ func Decide(b *Bookmark, f Facts) Plan {
 		return b.startCopy(`the state asks for it with "resync"`)
 	case b.Recopy != "":
 		return b.startCopy(b.Recopy)
-	case b.Method == spec.FullTable && b.Copy == nil && !b.owesCatchUp():
-		return b.startCopy("FULL_TABLE copies on every run")
-	case b.Edits.Position && (f.Standing == Unrelated || f.Standing == Behind):
-		return refuse("the edited position %s cannot be used: %s; correct it, or set log_file, log_pos and gtid to null", b.Position, f.Why)
-	case f.Standing == Behind && b.Method != spec.FullTable:
-		return b.recopyOrRefuse(f, "the server is behind the bookmark: "+f.Why)
+	case b.Method == spec.FullTable:
+		return b.decideFullTable(f)
+	case b.editProblem(f) != "":
+		plan := refuse("the edited position %s cannot be used: %s; correct it, or set log_file, log_pos and gtid to null", b.Position, b.editProblem(f))
+		plan.BadEdit = true
+		return plan
+	case f.Standing == Behind:
+		return b.recopyOrRefuse(f, "the target may hold changes that the server has lost: "+f.Why)
+	case !b.Key.Known && (b.Method == spec.Incremental || b.Bridging):
+		return b.startCopy(b.missingKey())
 	case b.Copy != nil:
 		return b.decideUnfinishedCopy(f)
 	case b.owesCatchUp() && f.Standing == Usable:
-		return Plan{Action: ReadLog, Reason: "a bridge or sweep was left unfinished", FollowsLog: true, Interim: b.Method != spec.LogBased}
-	case b.Method == spec.FullTable:
-		return b.startCopy("FULL_TABLE copies on every run")
+		return b.catchUp()
 	case b.Method == spec.LogBased:
 		return b.decideLogBased(f)
-	case b.Key.Known:
-		return Plan{Action: QueryKey, Reason: b.continuing()}
 	}
-	return b.startCopy(b.missing("a value of the replication key"))
+	return Plan{Action: QueryKey, Reason: b.continuing()}
+}
+
+// editProblem says why a position that a person typed cannot be honoured, or gives "".
+func (b *Bookmark) editProblem(f Facts) string {
+	switch {
+	case !b.Edits.Position || b.Position.IsZero():
+		return ""
+	case b.Method == spec.Incremental && (b.Mark != nil || f.Standing == Absent):
+		return "the stream runs under INCREMENTAL, which does not read the log and would replace it"
+	case f.Standing != Usable:
+		return f.Why
+	}
+	return ""
+}
+
+func (b *Bookmark) decideFullTable(f Facts) Plan {
+	switch {
+	case b.Copy != nil:
+		return b.decideUnfinishedCopy(f)
+	case b.owesCatchUp() && f.Standing == Usable:
+		return b.catchUp()
+	}
+	return b.startCopy("FULL_TABLE copies on every run")
 }
 
 func (b *Bookmark) decideUnfinishedCopy(f Facts) Plan {
@@ -110,6 +135,7 @@ func (b *Bookmark) decideUnfinishedCopy(f Facts) Plan {
 	case f.Standing == Usable:
 		// Under FULL_TABLE too, since rows behind the cursor may have changed in the meantime.
 		finish.FollowsLog = true
+		finish.Interim = b.Method == spec.LogBased && (b.Bridging || b.Edits.KeyValue)
 	case b.Method == spec.LogBased:
 		if next := b.decideLogBased(f); next.Action != StartBridge {
 			return next
@@ -119,12 +145,16 @@ func (b *Bookmark) decideUnfinishedCopy(f Facts) Plan {
 	return finish
 }
 
+func (b *Bookmark) catchUp() Plan {
+	return Plan{Action: ReadLog, Reason: "a bridge or sweep was left unfinished", FollowsLog: true, Interim: b.Method != spec.LogBased}
+}
+
 func (b *Bookmark) decideLogBased(f Facts) Plan {
 	switch {
 	case f.Standing == Usable:
 		return Plan{Action: ReadLog, Reason: b.continuing(), FollowsLog: true}
 	case b.SyncedMethod == spec.Incremental && b.Key.Known:
-		return Plan{Action: StartBridge, Reason: "the method was INCREMENTAL, and " + b.lostPosition(f), FollowsLog: true}
+		return Plan{Action: StartBridge, Reason: "the method was INCREMENTAL, and " + lostPosition(f), FollowsLog: true}
 	case f.Standing != Absent || b.SyncedMethod == spec.LogBased:
 		return b.decideGap(f)
 	case !f.InitialCopy && b.Copy == nil:
@@ -134,13 +164,15 @@ func (b *Bookmark) decideLogBased(f Facts) Plan {
 }
 
 func (b *Bookmark) decideGap(f Facts) Plan {
-	gap := "there is a gap in the log: " + b.lostPosition(f)
+	gap := "there is a gap in the log: " + lostPosition(f)
 	var plan Plan
 	switch {
-	case b.Gaps > 0 && !b.Edits.Position && f.OnLogGap != spec.Fail:
-		return refuse("%s, for the second run in a row; raise %s or sync more often, then set log_file, log_pos and gtid to null in the bookmark",
-			gap, f.Retention)
-	case f.OnLogGap != spec.Bridge:
+	case b.Gaps > 0 && f.Standing != Absent && f.OnLogGap != spec.Fail:
+		return refuse("for the second run in a row %s; raise %s or sync more often, and then, to go on, "+
+			"set log_file, log_pos and gtid to null in the bookmark", gap, f.Retention)
+	case f.OnLogGap == spec.Recopy:
+		plan = b.recopyOrRefuse(f, gap+"; on_log_gap is recopy")
+	case f.OnLogGap == spec.Fail:
 		plan = b.recopyOrRefuse(f, gap)
 	case !f.TimeKey || !b.Key.Known:
 		plan = b.recopyOrRefuse(f, gap+"; a bridge needs a saved value of a time-valued replication key")
@@ -179,13 +211,27 @@ func (b *Bookmark) continuing() string {
 	case b.Edits.Position && b.Method == spec.LogBased:
 		return "the position was edited"
 	case b.Edits.KeyValue:
-		return "the replication key's value was edited"
+		return "replication_key_value was edited"
 	case b.Peer != nil:
 		return "taking over another tap's bookmark"
+	case !b.Delivered.Known:
+		return "taking over a bookmark that this tap did not write"
 	case b.SyncedMethod != b.Method:
 		return "the method was " + string(b.SyncedMethod)
 	}
 	return "going on from the last run"
+}
+
+func (b *Bookmark) missingKey() string {
+	switch {
+	case b.Key.Lost != "":
+		return b.Key.Lost
+	case b.Edits.KeyColumn:
+		return "replication_key was edited"
+	case b.Edits.KeyValue:
+		return "replication_key_value was set to null"
+	}
+	return b.missing("a value of the replication key")
 }
 
 func (b *Bookmark) missing(what string) string {
@@ -195,7 +241,7 @@ func (b *Bookmark) missing(what string) string {
 	return "the bookmark lacks " + what
 }
 
-func (b *Bookmark) lostPosition(f Facts) string {
+func lostPosition(f Facts) string {
 	if f.Standing == Absent {
 		return "the bookmark has no position"
 	}

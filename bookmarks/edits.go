@@ -42,6 +42,10 @@ func (s *stored) applyEdits(b *Bookmark) {
 	if b.Edits.KeyColumn || b.Edits.KeyValue {
 		b.Key.Known = b.Key.Value != nil
 	}
+	if b.Edits.KeyColumn && b.Mark != nil {
+		// Of the new column, queries cover only what starts at the typed value.
+		b.Mark.KeyValue = b.Key.Value
+	}
 }
 
 func (b *Bookmark) editPosition(offsetEdited, gtidEdited bool) {

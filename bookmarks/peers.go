@@ -16,7 +16,7 @@ var peerKeys = []string{
 }
 
 // adopt completes a bookmark that a Python tap or a person wrote.
-func (b *Bookmark) adopt(raw json.RawMessage) error {
+func (b *Bookmark) adopt(raw json.RawMessage, hasOurFormat bool) error {
 	var peer struct {
 		Complete    flag                       `json:"initial_full_table_complete"`
 		LastFetched map[string]json.RawMessage `json:"last_pk_fetched"`
@@ -25,13 +25,15 @@ func (b *Bookmark) adopt(raw json.RawMessage) error {
 	if err := json.Unmarshal(raw, &peer); err != nil {
 		return describeJSONError(err)
 	}
-	copying := len(peer.LastFetched) > 0 || len(peer.MaxValues) > 0
+	copying := !hasOurFormat && len(peer.LastFetched)+len(peer.MaxValues) > 0
 	if copying {
 		b.Copy = &Copy{}
 	}
-	if b.Version != 0 || copying || bool(peer.Complete) {
+	if !hasOurFormat && (b.Version != 0 || copying || bool(peer.Complete)) {
 		b.Peer = &Peer{LastFetched: peer.LastFetched}
 		b.Position.GTID = beforeLastTransaction(b.Position)
+	} else if !b.Position.IsZero() {
+		b.editPosition(true, true)
 	}
 	b.Key.Known = b.Key.Value != nil
 	// A peer's interrupted FULL_TABLE copy does not save the version that its rows carry.

@@ -103,15 +103,17 @@ func (s *State) Get(name string) (Bookmark, error) {
 	return bookmark, s.refuseMistypedKey(name)
 }
 
-// refuseMistypedKey keeps an edit under a wrong key from being ignored.
+// refuseMistypedKey keeps an edit under a wrong or repeated key from being ignored.
 func (s *State) refuseMistypedKey(name string) error {
 	known := slices.Clone(peerKeys)
 	for field := range reflect.TypeFor[stored]().Fields() {
 		known = append(known, field.Tag.Get("json"))
 	}
-	var keys object
-	_ = json.Unmarshal(s.bookmarks[name], &keys) // It has been decoded once.
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
+	keys := keysOf(s.bookmarks[name])
+	for i, key := range keys {
+		if slices.Contains(keys[:i], key) {
+			return fault.Input("the bookmark of %s has the key %q twice; remove one", name, key)
+		}
 		if slices.Contains(known, key) {
 			continue
 		}
@@ -120,6 +122,18 @@ func (s *State) refuseMistypedKey(name string) error {
 		}
 	}
 	return nil
+}
+
+// keysOf lists the keys of a valid JSON object as they are written, repeats included.
+func keysOf(raw json.RawMessage) (keys []string) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		token, _ := decoder.Token()
+		key, _ := token.(string)
+		keys, err = append(keys, key), decoder.Decode(new(json.RawMessage))
+	}
+	return keys
 }
 
 // Put replaces a stream's bookmark.

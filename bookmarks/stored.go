@@ -115,7 +115,7 @@ func decode(raw json.RawMessage) (Bookmark, error) {
 		}
 	}
 	if s.Digests == nil {
-		err := b.adopt(raw)
+		err := b.adopt(raw, s.StateVersion != 0)
 		return b, err
 	}
 	s.applyEdits(&b)

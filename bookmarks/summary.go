@@ -25,7 +25,7 @@ func (s *State) Summary(name string) (Summary, error) {
 		return Summary{}, err
 	}
 	summary := Summary{
-		Method: string(cmp.Or(b.Method, b.SyncedMethod)), Key: b.Key.Column, KeyValue: b.Key.text(), GTID: b.Position.GTID.String(),
+		Method: string(cmp.Or(b.Method, b.SyncedMethod)), Key: b.Key.Column, KeyValue: b.Key.Text(), GTID: b.Position.GTID.String(),
 		Copy: b.unfinishedWork(), SyncedAt: b.SyncedAt, Resync: b.Resync, Warnings: b.Warnings,
 	}
 	if !b.Position.Offset.IsZero() {
@@ -34,7 +34,8 @@ func (s *State) Summary(name string) (Summary, error) {
 	return summary, nil
 }
 
-func (k Key) text() string {
+// Text gives the value for a person to read.
+func (k Key) Text() string {
 	unquoted := string(k.Value)
 	_ = json.Unmarshal(k.Value, &unquoted) // A number stays as it is.
 	return unquoted

@@ -44,6 +44,10 @@ func (w *work) chooseKey(live *table.Table, b *bookmarks.Bookmark) error {
 	if at := slices.IndexFunc(live.Columns, func(c table.Column) bool { return c.OnUpdateNow }); column == nil && at >= 0 {
 		column = &live.Columns[at]
 	}
+	if column == nil && b.Key.Value != nil && (b.Edits.KeyValue || !b.Delivered.Known) {
+		return fault.Input("replication_key_value is set in the state, but %s has no replication key; "+
+			"name its column in replication_key, or set the value to null", live.Name)
+	}
 	if column == nil {
 		forgetKey(b, "")
 		return nil
@@ -62,7 +66,13 @@ func columnNames(d *table.Definition) []string {
 
 func (k *replicationKey) checkSavedValue(b *bookmarks.Bookmark) error {
 	if b.Key.Column != "" && !strings.EqualFold(b.Key.Column, k.column.Name) {
+		if b.Edits.KeyValue && b.Key.Value != nil {
+			return fault.Input("replication_key_value was edited for %s, but the replication key is now %s; "+
+				"set replication_key to %[2]q too, or set the value to null", b.Key.Column, k.column.Name)
+		}
+		lost := "the replication key changed from " + b.Key.Column + " to " + k.column.Name
 		forgetKey(b, k.column.Name)
+		b.Key.Lost = lost
 	}
 	b.Key.Column = k.column.Name
 	if b.Key.Value == nil {
@@ -74,8 +84,8 @@ func (k *replicationKey) checkSavedValue(b *bookmarks.Bookmark) error {
 	case b.Edits.KeyValue || !b.Delivered.Known:
 		return fault.Input("replication_key_value does not fit the column %s: %w; correct it, or set it to null", k.column.Name, err)
 	default:
-		// The column's type has changed under the bookmark.
 		forgetKey(b, k.column.Name)
+		b.Key.Lost = "the saved value no longer fits the type of " + k.column.Name
 	}
 	return nil
 }
@@ -144,6 +154,11 @@ func (k *replicationKey) at(moment time.Time, c clock) []byte {
 		moment = moment.Add(c.Local.Sub(c.Now))
 	}
 	return k.format(moment)
+}
+
+// earliestAt also allows for an application that stamps rows in UTC on a server that runs east of it.
+func (k *replicationKey) earliestAt(moment time.Time, c clock) []byte {
+	return slices.MinFunc([][]byte{k.at(moment, c), k.format(moment)}, bytes.Compare)
 }
 
 func (k *replicationKey) format(moment time.Time) []byte {

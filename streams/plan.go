@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tap-mysql/bookmarks"
+	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/position"
@@ -63,7 +64,7 @@ func (p *pass) planWork(ctx context.Context, s *stream) (*work, error) {
 	case w.logProblem != nil && b.Method == spec.LogBased:
 		return w, fmt.Errorf("LOG_BASED cannot run: %w", w.logProblem)
 	case w.logProblem != nil:
-		w.start = p.nowhere()
+		w.start = p.unobserved(w.logProblem)
 	case b.Method != spec.FullTable || b.Copy != nil || b.Bridging || b.Mark != nil:
 		if w.saved, err = p.locate(ctx, b.Position); err != nil {
 			return w, err
@@ -72,13 +73,22 @@ func (p *pass) planWork(ctx context.Context, s *stream) (*work, error) {
 	if err := p.decide(ctx, w); err != nil {
 		return w, err
 	}
-	if w.plan.Action == bookmarks.Refuse && b.Edits.Position && w.saved.standing > bookmarks.Purged {
+	if w.plan.BadEdit {
 		return w, fault.Input("%s", w.plan.Reason)
 	} else if w.plan.Action == bookmarks.Refuse {
 		return w, errors.New(w.plan.Reason)
 	}
-	w.adviseOnKeys()
+	w.adviseOnKeys(p.clock)
 	return w, nil
+}
+
+// unobserved is the position saved when the log cannot serve a stream. It names the server only if the log
+// is being written, so that a later sweep may trust it for this span.
+func (p *pass) unobserved(problem error) position.Position {
+	if unavailable := new(*binlog.Unavailable); errors.As(problem, unavailable) && (*unavailable).LacksGrants() {
+		return p.nowhere()
+	}
+	return position.Position{}
 }
 
 // describe settles the stream's method, keys, columns and SCHEMA.
@@ -170,7 +180,7 @@ func (w *work) resumeCopy(b *bookmarks.Bookmark) bool {
 		(b.Definition == nil || order.SortsLike(keyset.OrderOf(b.Definition, index.Columns)))
 }
 
-func (w *work) adviseOnKeys() {
+func (w *work) adviseOnKeys(c clock) {
 	if w.planned.Method == spec.LogBased && len(w.shape.Key) == 0 {
 		w.advise("the table has no primary key and no NOT NULL unique index, so the stream is append-only: " +
 			"an update adds a row, and a delete removes none; add a key, or name key properties in the catalog")
@@ -178,15 +188,21 @@ func (w *work) adviseOnKeys() {
 	if w.Lookback > 0 && w.planned.Method == spec.Incremental && !w.key.isTime() {
 		w.advise("lookback_seconds has no effect, because the replication key %s does not hold times", w.key.column.Name)
 	}
+	if b := &w.planned; w.key.isTime() && (b.Edits.KeyValue || !b.Delivered.Known) &&
+		w.key.compare(w.key.token(b.Key.Value), w.key.at(c.Now.Add(time.Second), c)) > 0 {
+		w.advise("replication_key_value %s is ahead of the source's clock, so key queries skip what is written until then; "+
+			"set it back unless that is meant", b.Key.Value)
+	}
 }
 
 // takeUp turns the planned bookmark into the one that the work starts from.
 func (p *pass) takeUp(w *work) {
 	b := &w.planned
 	switch {
-	case w.plan.Gap:
+	case w.plan.Gap && !p.Run.Follow:
+		// A run that follows the log keeps up with it, so a gap at its next start is no pattern.
 		b.Gaps++
-	case b.Resync || w.plan.Action == bookmarks.QueryKey || w.plan.Action == bookmarks.ReadLog && w.announced == nil:
+	case b.Resync || b.Method != spec.LogBased || w.saved.standing == bookmarks.Usable && w.announced == nil:
 		b.Gaps = 0
 	}
 	if w.plan.Action == bookmarks.StartCopy {
@@ -200,15 +216,24 @@ func (p *pass) takeUp(w *work) {
 	switch w.plan.Action {
 	case bookmarks.QueryKey:
 		b.Mark, b.SyncedMethod, b.Bridging = w.markHere(), spec.Incremental, false
+		if w.start.Server == "" {
+			// The log has a hole here, and so must not pass for a whole record of the time since the mark.
+			b.Mark = &bookmarks.Mark{Position: position.Position{Time: b.Mark.Position.Time}, KeyValue: b.Mark.KeyValue}
+		}
 	case bookmarks.StartBridge:
 		p.startBridge(w)
 	case bookmarks.StartAtEnd:
-		b.Position, b.Definition, b.SyncedMethod, b.SyncedAt = w.start, &w.shape.Table.Definition, spec.LogBased, p.clock.Now
-		w.saved = location{standing: bookmarks.Usable, at: w.start}
-	case bookmarks.ReadLog:
-		b.SyncedMethod = spec.LogBased
-		b.Bridging = b.Key.Known && (b.Bridging || b.Edits.KeyValue)
+		if b.SyncedMethod != "" {
+			b.Warn(fmt.Sprintf("changes made %s were not delivered: the bookmark had no log position, and initial_copy is false; %s",
+				describeSpan(b.SyncedAt, p.clock.Now), repairRemedy))
+		}
+		b.Mark = nil
+		p.takeNewPosition(w)
 	default:
+		if w.plan.FollowsLog && (w.plan.Action == bookmarks.ReadLog || b.Method == spec.LogBased) {
+			b.SyncedMethod = spec.LogBased
+			b.Bridging = b.Key.Known && (b.Bridging || b.Edits.KeyValue)
+		}
 	}
 	noteDefinition(b, w.shape, b.Definition)
 }
@@ -227,11 +252,17 @@ func (p *pass) startBridge(w *work) {
 	b := &w.planned
 	from := w.key.token(b.Key.Value)
 	if w.plan.Gap && from != nil && !b.SyncedAt.IsZero() {
-		if margin := w.key.at(b.SyncedAt.Add(-w.BridgeMargin), p.clock); w.key.compare(margin, from) < 0 {
+		if margin := w.key.earliestAt(b.SyncedAt.Add(-w.BridgeMargin), p.clock); w.key.compare(margin, from) < 0 {
 			b.Key.Value = w.key.stateValue(margin)
 		}
 	}
 	b.Mark, b.Bridging = w.markHere(), true
+	p.takeNewPosition(w)
+}
+
+// takeNewPosition has the log read from the pass's start.
+func (p *pass) takeNewPosition(w *work) {
+	b := &w.planned
 	b.Position, b.Definition, b.SyncedMethod, b.SyncedAt = w.start, &w.shape.Table.Definition, spec.LogBased, p.clock.Now
 	b.Shadow = position.Position{}
 	w.saved = location{standing: bookmarks.Usable, at: w.start}
@@ -242,33 +273,34 @@ func nextVersion(last int64) int64 { return max(time.Now().UnixMilli(), last+1) 
 // describePlan says what will be done, from which bookmark, and why. It follows takeUp.
 func (w *work) describePlan() string {
 	b := &w.planned
-	var steps []string
-	fromKey := fmt.Sprintf("%s >= %s", b.Key.Column, strings.Trim(string(b.Key.Value), `"`))
-	if b.Key.Value == nil {
-		fromKey = "any " + b.Key.Column
+	newRows := fmt.Sprintf("the rows with %s >= %s", b.Key.Column, b.Key.Text())
+	switch {
+	case b.Key.Value == nil:
+		newRows = "every row, as " + b.Key.Column + " has no saved value yet"
+	case w.Lookback > 0 && w.key.isTime():
+		newRows += " less " + w.Lookback.String()
 	}
+	var steps []string
+	if w.plan.FollowsLog && w.plan.Action != bookmarks.StartCopy && b.Mark != nil {
+		steps = append(steps, "sweep the log for what key queries miss")
+	}
+	from := w.saved.at
 	switch {
 	case w.plan.Action == bookmarks.StartCopy:
-		steps = append(steps, "copy the table")
+		steps, from = append(steps, "copy the table"), w.start
 	case w.plan.Action == bookmarks.FinishCopy:
 		steps = append(steps, "finish the copy")
 	case w.plan.Action == bookmarks.QueryKey:
-		steps = append(steps, "send the rows with "+fromKey)
+		steps = append(steps, "send "+newRows)
 	case b.Bridging:
-		steps = append(steps, "bridge with the rows that have "+fromKey)
+		steps = append(steps, "bridge with "+newRows)
 	}
-	switch {
-	case !w.plan.FollowsLog:
-	case w.plan.Action == bookmarks.StartCopy:
-		steps = append(steps, "read the log from "+w.start.String())
-	case b.Mark != nil:
-		steps = append(steps, "sweep the log for what key queries miss", "read the log from "+w.saved.at.String())
-	default:
-		steps = append(steps, "read the log from "+w.saved.at.String())
+	if w.plan.FollowsLog {
+		steps = append(steps, "read the log from "+from.String())
 	}
 	why := w.plan.Reason
 	if w.methodReason != "" {
 		why = w.methodReason + "; " + why
 	}
-	return strings.Join(steps, ", and ") + " (" + why + ")"
+	return strings.Join(steps, ", then ") + " (" + why + ")"
 }

@@ -61,21 +61,36 @@ func (f *follower) startSweep(ctx context.Context, b *bookmarks.Bookmark) error 
 	f.sweep, f.from, f.definition = s, from, nil
 	switch {
 	case f.draining:
-	case s.foreign || found.standing == bookmarks.Purged:
+	case s.foreign && found.standing == bookmarks.Absent:
+		f.warnOfUnswept(f.tail.clock.Now, "this server's log is not known to cover that time")
+	case s.foreign:
 		f.warnOfUnswept(f.tail.clock.Now, found.why)
+	case found.standing == bookmarks.Purged:
+		f.warnOfUnswept(endOfGap(from, s.since, f.tail.clock.Now), found.why)
 	case !reaches:
-		f.warnOfUnswept(f.tail.clock.Now, "the log does not reach back that far")
+		f.warnOfUnswept(endOfGap(from, s.since, f.tail.clock.Now), "the log does not reach back that far")
 	}
 	return nil
 }
 
-func (f *follower) warnOfUnswept(until time.Time, why string) {
-	span := "before " + formatTime(until)
-	if f.sweep.since.Unix() > 0 {
-		span = fmt.Sprintf("between %s and %s", formatTime(f.sweep.since), formatTime(until))
+// endOfGap gives the time from which the log is whole. A file's time is rounded down to the second.
+func endOfGap(oldest position.Position, since, now time.Time) time.Time {
+	if end := oldest.Time.Add(time.Second); end.After(since) && end.Before(now) {
+		return end
 	}
+	return now
+}
+
+func describeSpan(since, until time.Time) string {
+	if since.Unix() <= 0 {
+		return "before " + formatTime(until)
+	}
+	return fmt.Sprintf("between %s and %s", formatTime(since), formatTime(until))
+}
+
+func (f *follower) warnOfUnswept(until time.Time, why string) {
 	f.warn("unswept", fmt.Sprintf("deletes, and changes that did not move the replication key, made %s may be missing: %s; %s",
-		span, why, repairRemedy))
+		describeSpan(f.sweep.since, until), why, repairRemedy))
 }
 
 // predates reports whether a sweep that began by time has met an event from before its mark.
