@@ -168,8 +168,8 @@ func (b *Bookmark) decideGap(f Facts) Plan {
 	var plan Plan
 	switch {
 	case b.Gaps > 0 && f.Standing != Absent && f.OnLogGap != spec.Fail:
-		return refuse("for the second run in a row %s; raise %s or sync more often, and then, to go on, "+
-			"set log_file, log_pos and gtid to null in the bookmark", gap, f.Retention)
+		return refuse("there is a gap in the log for the second run in a row (%s); raise %s or sync more often, "+
+			"then set log_file, log_pos and gtid to null in the bookmark to go on", f.Why, f.Retention)
 	case f.OnLogGap == spec.Recopy:
 		plan = b.recopyOrRefuse(f, gap+"; on_log_gap is recopy")
 	case f.OnLogGap == spec.Fail:

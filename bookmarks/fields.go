@@ -69,7 +69,7 @@ func describeJSONError(err error) error {
 	if wrongType.Field == "" {
 		return errors.New("it is not a JSON object; restore it, or remove it to copy the stream again")
 	}
-	kinds := map[reflect.Kind]string{reflect.Uint64: "a whole number", reflect.Bool: "true or false", reflect.Slice: "an array"}
+	kinds := map[reflect.Kind]string{reflect.Uint64: "a whole number", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Map: "an object"}
 	kind, listed := kinds[wrongType.Type.Kind()]
 	if !listed {
 		kind = "text in quotes"

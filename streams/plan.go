@@ -293,7 +293,7 @@ func (w *work) describePlan() string {
 	case w.plan.Action == bookmarks.QueryKey:
 		steps = append(steps, "send "+newRows)
 	case b.Bridging:
-		steps = append(steps, "bridge with "+newRows)
+		steps = append(steps, "bridge by sending "+newRows)
 	}
 	if w.plan.FollowsLog {
 		steps = append(steps, "read the log from "+from.String())

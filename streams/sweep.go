@@ -89,7 +89,7 @@ func describeSpan(since, until time.Time) string {
 }
 
 func (f *follower) warnOfUnswept(until time.Time, why string) {
-	f.warn("unswept", fmt.Sprintf("deletes, and changes that did not move the replication key, made %s may be missing: %s; %s",
+	f.warn("unswept", fmt.Sprintf("deletes, and changes that did not move the replication key, made %s may be missing (%s); %s",
 		describeSpan(f.sweep.since, until), why, repairRemedy))
 }
 
