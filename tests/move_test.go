@@ -23,10 +23,14 @@ func restoreFromDump(t *testing.T, p *harness.Pipeline, into *testserver.Server)
 	into.RunScript(t, harness.WriteFile(t, "dump.sql", result.Stdout))
 }
 
-// endOfLog gives a MySQL 8.4 server's coordinates, as a person would paste them.
+// endOfLog gives a MySQL 8 server's coordinates, as a person would paste them.
 func endOfLog(t *testing.T, server *testserver.Server) (file, offset, gtid string) {
 	t.Helper()
-	status := server.Rows(t, "SHOW BINARY LOG STATUS")[0]
+	statement := "SHOW BINARY LOG STATUS"
+	if server.Flavor == testserver.MySQL80 {
+		statement = "SHOW MASTER STATUS"
+	}
+	status := server.Rows(t, statement)[0]
 	return status[0], status[1], status[4]
 }
 

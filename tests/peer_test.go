@@ -2,7 +2,6 @@ package tests
 
 import (
 	"bytes"
-	"maps"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -83,17 +82,22 @@ func (k *takeover) sync(tables ...string) *harness.Run {
 	return run
 }
 
-// cutAfterCursor ends the peer's output as a crash would, at the first STATE with a cursor for the stream.
-func cutAfterCursor(t *testing.T, output []byte) []byte {
-	t.Helper()
-	length := 0
-	for line := range bytes.Lines(output) {
-		if length += len(line); bytes.Contains(line, []byte("last_pk_fetched")) {
-			return output[:length]
+// crashPeer runs the peer, and ends its output at the first STATE after 1,000 records, as a crash would.
+func (k *takeover) crashPeer() (output []byte, state harness.State) {
+	k.t.Helper()
+	records := 0
+	for line := range bytes.Lines(k.peerSync()) {
+		output = append(output, line...)
+		switch message := harness.ParseState(k.t, line); {
+		case message["type"] == oracle.TypeRecord:
+			records++
+		case message["type"] == oracle.TypeState && records >= 1000:
+			state, _ = message["value"].(map[string]any)
+			return output, state
 		}
 	}
-	t.Fatal("the peer printed no cursor")
-	return nil
+	k.t.Fatalf("the peer printed no STATE after its %d records", records)
+	return nil, nil
 }
 
 func TestTakeOverFromPipelinewiseTapMySQL(t *testing.T) {
@@ -152,12 +156,9 @@ func TestTakeOverFromPipelinewiseTapMySQL(t *testing.T) {
 		var output []byte
 		for table, method := range methods {
 			k.Select(table, method, "")
-			output = append(output, cutAfterCursor(t, k.peerSync())...)
+			messages, state := k.crashPeer()
+			output, bookmarks[k.Stream(table)] = append(output, messages...), map[string]any(state.Bookmark(k.Stream(table)))
 			k.Metadata(table)["selected"] = false
-			lines := bytes.Split(bytes.TrimSpace(output), []byte("\n"))
-			value, _ := harness.ParseState(t, lines[len(lines)-1])["value"].(map[string]any)
-			saved, _ := value["bookmarks"].(map[string]any)
-			maps.Copy(bookmarks, saved)
 		}
 		k.target.Load(output)
 		k.State = harness.State{"bookmarks": bookmarks}
@@ -175,5 +176,21 @@ func TestTakeOverFromPipelinewiseTapMySQL(t *testing.T) {
 		if run.Counts("copied").Activations != 0 {
 			t.Error("a version was activated that the peer's rows do not carry")
 		}
+	})
+
+	t.Run("a crash inside a transaction", func(t *testing.T) {
+		k := newTakeover(t, server, pg)
+		k.Config["use_gtid"] = true
+		k.create("logged", 1)
+		k.discover(map[string]string{"logged": logBased})
+		k.State = k.target.Load(k.peerSync())
+		k.Exec("INSERT INTO logged SELECT n + 1, 'streamed', 1, 1, '2025-01-01', NOW() FROM %s", harness.Numbers(3000))
+		output, state := k.crashPeer()
+		k.target.Load(output)
+		k.State = state
+		if _, end, _ := endOfLog(t, server); k.Bookmark("logged").Text("log_pos") == end {
+			t.Fatal("the peer got to the end of the transaction")
+		}
+		k.sync("logged").AssertSent("logged", 3000, 0)
 	})
 }

@@ -214,6 +214,26 @@ func TestSweepFindsARowBackdatedIntoTheSpanOfEarlierQueries(t *testing.T) {
 	p.AssertEqualsSource("orders")
 }
 
+func TestSweepKeepsToTheRowFilter(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	signInWithoutProcess(t, p)
+	createOrders(p, 100)
+	p.SetMethod(incremental)
+	source := p.Source("orders")
+	source.Where = "price < 50"
+	p.SetOption("orders", "where", source.Where)
+	p.Run()
+	// The sweep never sees a row outside the filter, so that row must not move the key past the backdated one.
+	p.Exec("INSERT INTO orders VALUES (101, 'outside', 99, '2024-06-01'); UPDATE orders SET price = 99 WHERE id = 1")
+	p.Run()
+	p.Exec("INSERT INTO orders VALUES (102, 'backdated', 1, '2024-03-01')")
+	p.Run()
+	switchOrdersTo(p, logBased)
+	assertGoesOn(t, p, 0, 1)
+	p.AssertEquals(source)
+}
+
 func TestSweepAnswersATruncate(t *testing.T) {
 	t.Parallel()
 	p := syncedOrdersOn84(t, incremental)
