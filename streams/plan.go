@@ -28,6 +28,8 @@ type work struct {
 	schema *singer.Schema
 	// key is nil for a stream with no replication key.
 	key *replicationKey
+	// lineage is nil unless the log has told how the bookmark's definition became the live one.
+	lineage *lineage
 
 	plan         bookmarks.Plan
 	methodReason string
@@ -56,10 +58,13 @@ func (p *pass) planWork(ctx context.Context, s *stream) (*work, error) {
 	if live == nil {
 		return w, errTableGone
 	}
+	var err error
+	if w.lineage, err = p.traceLineage(ctx, s, live); err != nil {
+		return w, err
+	}
 	if err := w.describe(live, p.Run); err != nil {
 		return w, err
 	}
-	var err error
 	switch w.logProblem = p.logProblem(live); {
 	case w.logProblem != nil && b.Method == spec.LogBased:
 		return w, fmt.Errorf("LOG_BASED cannot run: %w", w.logProblem)
