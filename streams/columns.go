@@ -20,7 +20,7 @@ func (w *work) buildShape(live *table.Table, run spec.Run, b *bookmarks.Bookmark
 	if w.shape.Key, err = w.chooseKeyProperties(live); err != nil {
 		return err
 	}
-	w.withholdSuspects(live, b)
+	w.withhold(live, b)
 	for i := range live.Columns {
 		if column := &live.Columns[i]; w.emits(column, b) {
 			w.shape.Columns = append(w.shape.Columns, column)
@@ -85,35 +85,12 @@ func (w *work) departedColumns(live *table.Table, b *bookmarks.Bookmark) (depart
 	for i := range b.Definition.Columns {
 		column := &b.Definition.Columns[i]
 		choice := w.Choose(column.Name)
-		if live.Column(column.Name) == nil && !hasName(b.Delivered.Omitted, column.Name) && (choice == spec.Selected || choice == spec.Implied) {
+		leftOut := hasName(b.Delivered.Omitted, column.Name) || hasName(b.Delivered.Withheld, column.Name)
+		if live.Column(column.Name) == nil && !leftOut && (choice == spec.Selected || choice == spec.Implied) {
 			departed = append(departed, column)
 		}
 	}
 	return departed
-}
-
-// withholdSuspects keeps out the new columns that only a wildcard lets in, if an excluded column has
-// vanished at the same time: it may have been renamed.
-func (w *work) withholdSuspects(live *table.Table, b *bookmarks.Bookmark) {
-	var excluded []string
-	if b.Definition != nil {
-		excluded = slices.DeleteFunc(columnNames(b.Definition), func(name string) bool { return !w.excludes(name, b) })
-	} else if slices.ContainsFunc(live.Columns, func(c table.Column) bool { return w.Choose(c.Name) == spec.Selected }) {
-		// With no saved definition, a catalog still tells old columns from new ones.
-		excluded = w.Excluded
-	}
-	if !slices.ContainsFunc(excluded, func(name string) bool { return live.Column(name) == nil }) {
-		return
-	}
-	for _, column := range live.Columns {
-		if w.Choose(column.Name) == spec.Implied && (b.Definition == nil || b.Definition.Column(column.Name) == nil) {
-			b.Delivered.Withheld = withName(b.Delivered.Withheld, column.Name)
-		}
-	}
-}
-
-func (w *work) excludes(column string, b *bookmarks.Bookmark) bool {
-	return w.Choose(column) == spec.Deselected || hasName(b.Delivered.Withheld, column)
 }
 
 // advise notes a warning that holds for this run only.

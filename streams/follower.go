@@ -9,6 +9,7 @@ import (
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/spec"
@@ -25,7 +26,11 @@ type follower struct {
 	from position.Position
 	// definition is the table as it was at the reader's place, or nil if that is not known.
 	definition *table.Definition
-	shadow     position.Position
+	// changedAt is the start of the last statement that changed the definition, which holds only after it.
+	changedAt position.Offset
+	// shadow is where an online schema change began. vacated is true between the two halves of its swap.
+	shadow  position.Position
+	vacated bool
 
 	// sweep is set until the span that key queries covered has been passed.
 	sweep *sweep
@@ -81,7 +86,7 @@ func (f *follower) hasHad(event *binlog.Event) bool {
 
 // save moves the bookmark to a boundary up to which everything has been sent.
 func (f *follower) save(at position.Position) {
-	if f.draining || at.Compare(f.from.Offset) < 0 {
+	if f.draining || f.vacated || at.Compare(f.from.Offset) < 0 || !f.changedAt.IsZero() && at.Compare(f.changedAt) <= 0 {
 		return
 	}
 	if f.sweep != nil && at.Compare(f.sweep.until) >= 0 {
@@ -218,24 +223,44 @@ func (f *follower) isSettled(ctx context.Context, event *binlog.Event) (bool, er
 
 // adoptLiveDefinition checks, at the pass's start, that the log's statements led to the table that the server describes.
 func (f *follower) adoptLiveDefinition(ctx context.Context) error {
-	tracked, live := f.definition, &f.shape.Table.Definition
+	const unlogged = "the table changed in a way that the log does not show: "
+	tracked, live, now := f.definition, &f.shape.Table.Definition, f.tail.clock.Now
 	f.setDefinition(live)
-	if tracked == nil || f.draining || tracked.SameLayout(live) {
+	switch {
+	case f.vacated:
+		f.shadow, f.vacated = position.Position{}, false
+		return f.report(f.truncateRule(), replaced, now)
+	case tracked == nil || f.draining || tracked.SameLayout(live):
 		return nil
 	}
-	b := f.tail.ledger.read(f.stream)
-	b.Definition = tracked
-	problem, err := f.tail.differenceProblem(ctx, f.work, &b)
-	if err != nil {
+	if column := f.misreadColumn(tracked, live); column != "" {
+		return f.report(f.schemaRule(), unlogged+"its rows may have been misread from column "+column+" on", now)
+	}
+	changes := ddl.Compare(tracked, live)
+	if err := f.tail.probeAdded(ctx, f.work, changes, nil); err != nil {
 		return err
 	}
-	f.tail.ledger.update(f.stream, func(saved *bookmarks.Bookmark) { saved.Delivered.Retired = b.Delivered.Retired })
-	sameNames := slices.EqualFunc(tracked.Columns, live.Columns, func(a, b table.Column) bool { return a.Name == b.Name })
-	if problem == "" && f.decoded && !sameNames {
-		problem = "its columns differ"
-	}
+	var problem string
+	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) { problem = f.changesProblem(b, changes) })
 	if problem == "" {
 		return nil
 	}
-	return f.report(f.schemaRule(), "the table changed in a way that the log does not show: "+problem, f.tail.clock.Now)
+	return f.report(f.schemaRule(), unlogged+problem, now)
+}
+
+// misreadColumn names the first column whose values would be wrong if rows of the live table had been decoded
+// with the tracked definition. A table map need not show such a difference, and an earlier run may have sent the rows.
+func (f *follower) misreadColumn(tracked, live *table.Definition) string {
+	if len(tracked.Columns) != len(live.Columns) && !f.decoded {
+		return "" // Such rows would not have fitted their table map.
+	}
+	for i := range min(len(tracked.Columns), len(live.Columns)) {
+		then, now := &tracked.Columns[i], &live.Columns[i]
+		keepsLabels := len(then.Labels) <= len(now.Labels) && slices.Equal(then.Labels, now.Labels[:len(then.Labels)])
+		differs := then.Name != now.Name || then.Charset != now.Charset || !keepsLabels
+		if differs && (f.shape.Declares(then.Name) || f.shape.Declares(now.Name)) {
+			return now.Name
+		}
+	}
+	return ""
 }

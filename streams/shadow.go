@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +22,9 @@ import (
 // gh-ost and pt-online-schema-change alter an empty shadow of a table, fill it, and swap the two. The
 // bookmark keeps only where the shadow was created. At the swap, that span of the log is read again.
 
-func (f *follower) isShadow(name table.Name) bool {
-	original, ok := ddl.ShadowOf(name)
-	return ok && original == f.table
-}
-
 func (f *follower) noteShadow(step *ddl.Step) {
 	switch {
-	case !f.isShadow(step.Table):
+	case !ddl.IsShadowOf(step.Table, f.table):
 	case step.Kind == ddl.Create || step.Kind == ddl.CreateLike:
 		f.shadow = f.tail.reader.Position()
 	case step.Kind == ddl.Drop:
@@ -38,31 +34,26 @@ func (f *follower) noteShadow(step *ddl.Step) {
 
 // takeArrival answers a table being renamed to the stream's.
 func (f *follower) takeArrival(ctx context.Context, from table.Name, event *binlog.Event) error {
-	if !f.isShadow(from) || f.definition == nil || f.shadow.IsZero() {
-		return f.replace(nil, event)
+	if !ddl.IsShadowOf(from, f.table) {
+		return f.replace(nil, replaced, event)
 	}
 	created, err := f.tail.locate(ctx, f.shadow)
 	if err != nil {
 		return err
 	}
-	if created.standing != bookmarks.Usable {
-		return f.replace(nil, event)
+	if created.standing != bookmarks.Usable || f.definition == nil {
+		return f.replace(nil, "the table was swapped for "+from.Table+", and the tap cannot read the log from where that was created", event)
 	}
-	m := &migration{follower: f, name: from, isKeptInStep: strings.HasSuffix(from.Table, "_gho"), missing: map[string]keyset.Key{}}
+	m := &migration{follower: f, name: from, missing: map[string]keyset.Key{}}
 	want := func(name table.Name) bool { return name == f.table || name == from }
 	err = scanLog(ctx, f.tail.log, created.at, event.Start, want, func(e *binlog.Event) error { return m.take(ctx, e) })
 	switch {
 	case errors.Is(err, errNotAMigration), err == nil && (m.altered == nil || !m.isKeptInStep):
-		return f.replace(nil, event)
+		return f.replace(nil, "the table was swapped for "+from.Table+", which is not known to hold the same rows", event)
 	case err != nil:
 		return err
 	}
-	m.warnOfLostRows()
-	f.shadow = position.Position{}
-	if err := f.takeChanges(f.definition, m.altered, m.changes, event); err != nil || !m.addsUniqueKey {
-		return err
-	}
-	return f.report(f.schemaRule(), "an online schema change added a unique key, and so dropped any rows that broke it", event.Time)
+	return m.finish(event)
 }
 
 var errNotAMigration = errors.New("the table that was swapped in is not a faithful shadow")
@@ -71,10 +62,10 @@ var errNotAMigration = errors.New("the table that was swapped in is not a faithf
 type migration struct {
 	*follower
 	name table.Name
-	// altered is the shadow's definition, and changes lead to it from the table's.
-	altered       *table.Definition
-	changes       []ddl.Change
-	addsUniqueKey bool
+	// altered leads from the table's definition to the shadow's.
+	altered *lineage
+	// mayDropRows is true if the shadow has a key that the table's rows may break.
+	mayDropRows bool
 	// isKeptInStep is true once there is a sign that a tool copied the table's writes to the shadow.
 	isKeptInStep bool
 
@@ -84,11 +75,30 @@ type migration struct {
 	missing map[string]keyset.Key
 }
 
+// finish moves the follower to the shadow's definition.
+func (m *migration) finish(event *binlog.Event) error {
+	altered := m.altered.copiedFrom(m.definition)
+	mayDropRows := m.mayDropRows || recollated(m.definition, altered.definition, m.isInUniqueKey) != ""
+	m.shadow, m.vacated = position.Position{}, false
+	if err := m.takeChanges(altered.definition, slices.Concat(altered.changes...), event); err != nil {
+		return err
+	}
+	if mayDropRows {
+		return m.report(m.schemaRule(), "an online schema change added or changed a unique key, and so dropped any rows that broke it", event.Time)
+	}
+	m.warnOfLostRows(event)
+	return nil
+}
+
+func (m *migration) isInUniqueKey(column string) bool {
+	return slices.ContainsFunc(m.shape.Table.Indexes, func(index table.Index) bool { return index.Unique && hasName(index.Columns, column) })
+}
+
 func (m *migration) take(ctx context.Context, event *binlog.Event) error {
 	switch event.Kind {
 	case binlog.StatementEvent:
 		for _, step := range m.tail.parse(ctx, event) {
-			if err := m.takeStep(&step); err != nil {
+			if err := m.takeStep(&step, event.Statement.Text); err != nil {
 				return err
 			}
 		}
@@ -101,30 +111,29 @@ func (m *migration) take(ctx context.Context, event *binlog.Event) error {
 	return nil
 }
 
-func (m *migration) takeStep(step *ddl.Step) (err error) {
-	var changes []ddl.Change
+// takeStep knows gh-ost by the comment in its statements, and pt-online-schema-change by its triggers.
+func (m *migration) takeStep(step *ddl.Step, statement []byte) error {
 	switch {
 	case step.Table == m.table && step.Kind == ddl.CreateTrigger:
 		m.isKeptInStep = m.isKeptInStep || strings.HasPrefix(step.Name, "pt_osc_")
-	case step.Table == m.table && step.Kind != ddl.Rename && step.Kind != ddl.Reindex && !step.IfNotExists:
+		return nil
+	case step.Table == m.table && (step.Kind == ddl.Rename || step.Kind == ddl.Drop || step.Kind == ddl.Reindex || step.IfNotExists),
+		step.Table != m.table && step.Table != m.name, step.Kind == ddl.CreateTrigger:
+		return nil
+	case step.Table == m.table:
 		return errNotAMigration
-	case step.Table != m.name:
 	case step.Kind == ddl.CreateLike && step.Other == m.table:
-		m.altered = m.definition
+		m.altered = &lineage{definition: m.definition}
 	case step.Kind == ddl.Create:
-		if m.altered, _, err = step.Apply(nil); err == nil {
-			changes = ddl.Compare(m.definition, m.altered)
-		}
-	case (step.Kind == ddl.Alter || step.Kind == ddl.Reindex) && m.altered != nil:
-		m.altered, changes, err = step.Apply(m.altered)
-		m.addsUniqueKey = m.addsUniqueKey || step.AddsUniqueKey
-	case step.Kind != ddl.CreateTrigger:
+		m.altered = (&lineage{definition: m.definition}).then(step)
+	default:
+		m.altered = m.altered.then(step)
+		m.mayDropRows = m.mayDropRows || step.AddsUniqueKey
+	}
+	if m.altered == nil {
 		return errNotAMigration
 	}
-	if err != nil {
-		return errNotAMigration
-	}
-	m.changes = append(m.changes, changes...)
+	m.isKeptInStep = m.isKeptInStep || bytes.Contains(statement, []byte("/* gh-ost */"))
 	return nil
 }
 
@@ -134,14 +143,14 @@ func (m *migration) takeRows(ctx context.Context, event *binlog.Event) error {
 	}
 	definition, visit := m.definition, m.takeTableChange
 	if event.Rows.Map.Name == m.name {
-		definition, visit = m.altered, m.takeShadowChange
+		if m.altered == nil {
+			return errNotAMigration
+		}
+		definition, visit = m.altered.definition, m.takeShadowChange
 	}
 	decoder := m.decoders[event.Rows.Map]
 	if decoder == nil {
 		var err error
-		if definition == nil {
-			return errNotAMigration
-		}
 		if decoder, err = m.shape.Decoder(definition, event.Rows.Map); err != nil {
 			return errNotAMigration
 		}
@@ -163,16 +172,17 @@ func (m *migration) takeTableChange(c *change) error {
 	if !c.isIdentified() {
 		return errNotAMigration
 	}
+	isMissing := c.before == nil
 	if c.was != filter.Out {
 		if err := m.rereadOrDelete(c, c.before, c.was); err != nil {
 			return err
 		}
-		m.forget(c, c.before)
+		isMissing = m.forget(c, c.before)
 	}
 	if c.is == filter.Out {
 		return nil
 	}
-	if key, err := c.decoder.Key(c.after.Cells); err == nil && c.before == nil && len(m.missing) < mostTracked {
+	if key, err := c.decoder.Key(c.after.Cells); err == nil && isMissing && len(m.missing) < mostTracked {
 		m.missing[key.Identity()] = key
 	}
 	return m.rereadOrDelete(c, c.after, c.is)
@@ -185,13 +195,18 @@ func (m *migration) takeShadowChange(c *change) error {
 	return nil
 }
 
-func (m *migration) forget(c *change, image *binlog.Image) {
-	if key, err := c.decoder.Key(image.Cells); err == nil {
-		delete(m.missing, key.Identity())
+// forget takes the image's key off the missing ones, and reports whether it was among them.
+func (m *migration) forget(c *change, image *binlog.Image) bool {
+	key, err := c.decoder.Key(image.Cells)
+	if err != nil {
+		return false
 	}
+	_, wasMissing := m.missing[key.Identity()]
+	delete(m.missing, key.Identity())
+	return wasMissing
 }
 
-func (m *migration) warnOfLostRows() {
+func (m *migration) warnOfLostRows(swap *binlog.Event) {
 	const mostNamed = 20
 	if len(m.missing) == 0 {
 		return
@@ -200,6 +215,10 @@ func (m *migration) warnOfLostRows() {
 	for _, identity := range slices.Sorted(maps.Keys(m.missing))[:min(len(m.missing), mostNamed)] {
 		named = append(named, m.shape.Key.Describe(m.missing[identity]))
 	}
-	m.tell(fmt.Sprintf("the source lost %d rows of %s in an online schema change: they were inserted before the swap and never reached %s (%s); "+
-		"the target follows this server, so compare it with the other primary", len(m.missing), m.Table, m.name.Table, strings.Join(named, "; ")))
+	warning := fmt.Sprintf("the source lost rows of %s in the online schema change at %s: %d were inserted before the swap and never reached %s (%s); "+
+		"the target follows this server, so compare it with the other primary",
+		m.Table, formatTime(swap.Time), len(m.missing), m.name.Table, strings.Join(named, "; "))
+	// A recopy clears standing warnings, and may come in this very run.
+	m.tell(warning)
+	m.warn(warning, warning)
 }

@@ -65,7 +65,23 @@ func (w *work) settingsProblem(b *bookmarks.Bookmark) string {
 			return "column " + column.Name + " is newly selected"
 		}
 	}
+	if column := recollated(b.Definition, &w.shape.Table.Definition, w.filtersBy); column != "" {
+		return "column " + column + " has another collation, so the row filter may pass other rows"
+	}
 	return w.optionsProblem(b.Delivered.Values)
+}
+
+// recollated names a column that matters, and whose values are now compared by other rules. Else it gives "".
+func recollated(before, after *table.Definition, matters func(column string) bool) string {
+	if before == nil {
+		return ""
+	}
+	for _, then := range before.Columns {
+		if now := after.Column(then.Name); now != nil && now.Collation != then.Collation && matters(then.Name) {
+			return now.Name
+		}
+	}
+	return ""
 }
 
 func (w *work) optionsProblem(before spec.Values) string {
@@ -105,13 +121,12 @@ func (w *work) peerProblem(b *bookmarks.Bookmark) string {
 func (w *work) changesProblem(b *bookmarks.Bookmark, changes []ddl.Change) (problem string) {
 	for _, change := range changes {
 		emitted := w.shape.Emits(change.Column)
-		filtered := w.shape.Filter != nil && hasName(w.shape.Filter.Columns(), change.Column)
 		switch {
 		case change.Effect == ddl.Dropped:
 			w.retire(b, change.Column)
 		case change.Effect == ddl.Widened && emitted:
 			w.advise("column %s became a wider integer; some targets start a new column for it, which `tap-mysql state resync` fills", change.Column)
-		case problem != "" || !emitted && !filtered:
+		case problem != "" || !emitted && !w.filtersBy(change.Column):
 		case change.Effect.Stale():
 			problem = "column " + change.Column + " " + change.Detail
 		case change.Effect == ddl.AddedEmpty && (hasName(b.Delivered.Retired, change.Column) || hasName(b.Delivered.Retired, anyRetired)):
@@ -124,6 +139,10 @@ func (w *work) changesProblem(b *bookmarks.Bookmark, changes []ddl.Change) (prob
 	return problem
 }
 
+func (w *work) filtersBy(column string) bool {
+	return w.shape.Filter != nil && hasName(w.shape.Filter.Columns(), column)
+}
+
 // anyRetired stands for all names once too many have been retired to list.
 const anyRetired = "*"
 
@@ -132,47 +151,54 @@ func (w *work) retire(b *bookmarks.Bookmark, column string) {
 	if len(b.Delivered.Retired) >= mostListed {
 		b.Delivered.Retired = []string{anyRetired}
 	}
-	if w.Choose(column) != spec.Deselected {
-		b.Delivered.Retired = withName(b.Delivered.Retired, column)
-	}
+	b.Delivered.Retired = withName(b.Delivered.Retired, column)
 }
 
-// differenceProblem judges the table against the saved definition, where no log says what happened in between.
+// differenceProblem judges the table against the saved definition, for a stream that does not read the log in between.
 func (p *pass) differenceProblem(ctx context.Context, w *work, b *bookmarks.Bookmark) (string, error) {
-	if b.Definition == nil || b.Definition.SameLayout(&w.shape.Table.Definition) {
+	if b.Definition == nil {
 		return "", nil
 	}
 	changes := ddl.Compare(b.Definition, &w.shape.Table.Definition)
-	for i, change := range changes {
-		if change.Effect != ddl.AddedEmpty || !w.shape.Emits(change.Column) {
-			continue
-		}
-		filled, err := p.oldRowsHaveValues(ctx, w, b, change.Column)
-		if err != nil {
-			return "", err
-		}
-		if filled {
-			changes[i].Effect, changes[i].Detail = ddl.AddedFilled, "is new, and has values in rows that were already delivered"
-		}
+	if w.lineage != nil {
+		changes = slices.Concat(w.lineage.changes...)
+	}
+	var resent []byte
+	if b.Copy == nil {
+		resent = w.key.token(b.Key.Value)
+	}
+	if err := p.probeAdded(ctx, w, changes, resent); err != nil {
+		return "", err
 	}
 	return w.changesProblem(b, changes), nil
 }
 
-// oldRowsHaveValues looks at the rows that a query from the bookmark's key would not send again.
-func (p *pass) oldRowsHaveValues(ctx context.Context, w *work, b *bookmarks.Bookmark, column string) (bool, error) {
-	conditions := []string{table.Quote(column) + " IS NOT NULL"}
-	if from := w.key.token(b.Key.Value); from != nil && b.Copy == nil {
-		older, err := keyset.Condition(w.key.column, "<", string(from))
-		if err != nil {
-			return false, err
+// probeAdded marks the new nullable columns that have values in rows which will not be sent again. Those are
+// the rows below a value of the replication key, or all if it is nil.
+func (p *pass) probeAdded(ctx context.Context, w *work, changes []ddl.Change, resent []byte) error {
+	for i, change := range changes {
+		if change.Effect != ddl.AddedEmpty || !w.shape.Emits(change.Column) {
+			continue
 		}
-		conditions = append(conditions, older)
+		conditions := []string{table.Quote(change.Column) + " IS NOT NULL"}
+		if resent != nil {
+			older, err := keyset.Condition(w.key.column, "<", string(resent))
+			if err != nil {
+				return err
+			}
+			conditions = append(conditions, older)
+		}
+		conn, err := p.conn(ctx)
+		if err != nil {
+			return err
+		}
+		if filled, err := w.shape.Any(ctx, conn, conditions...); err != nil {
+			return err
+		} else if filled {
+			changes[i].Effect, changes[i].Detail = ddl.AddedFilled, "is new, and has values in rows that were already delivered"
+		}
 	}
-	conn, err := p.conn(ctx)
-	if err != nil {
-		return false, err
-	}
-	return w.shape.Any(ctx, conn, conditions...)
+	return nil
 }
 
 // dropsSince lists the columns of an earlier definition that the table no longer has.

@@ -10,7 +10,6 @@ import (
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/position"
-	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 )
 
@@ -152,12 +151,16 @@ func (f *follower) takeStep(ctx context.Context, step *ddl.Step, event *binlog.E
 	case !own && !arrives:
 		f.noteShadow(step)
 		return nil
-	case step.IfNotExists && (step.Kind == ddl.Create || step.Kind == ddl.CreateLike):
+	case step.IfNotExists && !f.vacated && (step.Kind == ddl.Create || step.Kind == ddl.CreateLike):
 		// Either the table was there, or its DROP has been answered and its columns count as unknown.
 		return nil
-	case reshapes(step) && f.tail.planIsFixed:
+	case !reshapes(step):
+		return f.takeOwnStep(step, event)
+	case f.tail.planIsFixed:
 		return errTableChanged
-	case arrives:
+	}
+	f.changedAt = event.Start
+	if arrives {
 		return f.takeArrival(ctx, step.Table, event)
 	}
 	return f.takeOwnStep(step, event)
@@ -186,17 +189,17 @@ func (f *follower) takeOwnStep(step *ddl.Step, event *binlog.Event) error {
 		return f.report(f.statementRule(), "a write to the table was logged as SQL text, not as rows", event.Time)
 	case ddl.Truncate:
 		return f.report(f.truncateRule(), "the table, or a partition of it, was emptied or exchanged", event.Time)
-	case ddl.Rename:
-		if !f.shadow.IsZero() {
-			// The shadow's own RENAME follows.
+	case ddl.Rename, ddl.Drop:
+		// While a shadow exists, its own RENAME is likely to follow.
+		if f.vacated = !f.shadow.IsZero(); f.vacated {
 			return nil
 		}
-		return f.replace(nil, event)
-	case ddl.Drop, ddl.DropDatabase, ddl.CreateLike:
-		return f.replace(nil, event)
+		return f.replace(nil, replaced, event)
+	case ddl.DropDatabase, ddl.CreateLike:
+		return f.replace(nil, replaced, event)
 	case ddl.Create:
 		created, _, _ := step.Apply(nil) // With an error the columns count as unknown.
-		return f.replace(created, event)
+		return f.replace(created, replaced, event)
 	case ddl.Alter, ddl.Unreadable:
 		return f.alter(step, event)
 	default:
@@ -204,11 +207,13 @@ func (f *follower) takeOwnStep(step *ddl.Step, event *binlog.Event) error {
 	}
 }
 
+const replaced = "the table was dropped or renamed, and another took its name"
+
 // replace answers another table, or none, taking the name.
-func (f *follower) replace(definition *table.Definition, event *binlog.Event) error {
+func (f *follower) replace(definition *table.Definition, problem string, event *binlog.Event) error {
 	f.setDefinition(definition)
-	f.shadow = position.Position{}
-	return f.report(f.truncateRule(), "the table was dropped or renamed, and another took its name", event.Time)
+	f.shadow, f.vacated = position.Position{}, false
+	return f.report(f.truncateRule(), problem, event.Time)
 }
 
 func (f *follower) alter(step *ddl.Step, event *binlog.Event) error {
@@ -227,42 +232,16 @@ func (f *follower) alter(step *ddl.Step, event *binlog.Event) error {
 	if err != nil {
 		return f.report(f.schemaRule(), fmt.Sprintf("the ALTER at %s cannot be followed (%v)", event.Start, err), event.Time)
 	}
-	return f.takeChanges(before, after, changes, event)
+	return f.takeChanges(after, changes, event)
 }
 
 // takeChanges moves to a new definition, and answers what that does to the delivered rows.
-func (f *follower) takeChanges(before, after *table.Definition, changes []ddl.Change, event *binlog.Event) error {
+func (f *follower) takeChanges(after *table.Definition, changes []ddl.Change, event *binlog.Event) error {
 	f.setDefinition(after)
 	var problem string
-	var leaks bool
-	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) {
-		if leaks = f.withholdRenamed(b, before, changes); !leaks {
-			problem = f.changesProblem(b, changes)
-		}
-	})
-	switch {
-	case leaks:
-		// The next pass reads the statement again, with the column left out.
-		return errTableChanged
-	case problem != "":
-		return f.report(f.schemaRule(), problem, event.Time)
+	f.tail.ledger.update(f.stream, func(b *bookmarks.Bookmark) { problem = f.changesProblem(b, changes) })
+	if problem == "" {
+		return nil
 	}
-	return nil
-}
-
-// withholdRenamed keeps out an excluded column's new name, unless a person has selected it since. It
-// reports whether this pass would emit such a column.
-func (f *follower) withholdRenamed(b *bookmarks.Bookmark, before *table.Definition, changes []ddl.Change) (leaks bool) {
-	for _, change := range changes {
-		if change.Effect != ddl.Renamed || !f.excludes(change.Was, b) || hasName(b.Delivered.Withheld, change.Column) {
-			continue
-		}
-		choice := f.Choose(change.Column)
-		wasAnotherColumn := before.Column(change.Column) != nil || hasName(b.Delivered.Retired, change.Column)
-		if choice != spec.Deselected && (choice != spec.Selected || wasAnotherColumn) {
-			b.Delivered.Withheld = withName(b.Delivered.Withheld, change.Column)
-			leaks = leaks || f.shape.Emits(change.Column)
-		}
-	}
-	return leaks
+	return f.report(f.schemaRule(), problem, event.Time)
 }

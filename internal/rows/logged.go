@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/filter"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/table"
@@ -57,15 +58,16 @@ func (s *Shape) Decoder(definition *table.Definition, tableMap *binlog.TableMap)
 	d.findKey()
 	d.findable = len(s.Key) > 0
 	for i, cell := range d.key {
-		d.findable = d.findable && cell.at >= 0 && keyset.SharesTokens(cell.column, s.Key[i])
+		// Text that fits today's column reads the same in it.
+		d.findable = d.findable && cell.at >= 0 && (keyset.SharesTokens(cell.column, s.Key[i]) || cell.column.IsText() && s.Key[i].IsText())
 	}
 	return d, d.bindFilter()
 }
 
-// cellFor finds a declared column in these rows, if its values of that time are valid under its schema of today.
+// cellFor finds a declared column in these rows, if its values of that time are those of today.
 func (d *Decoder) cellFor(declared *table.Column) (Cell, error) {
 	then := d.definition.Column(declared.Name)
-	if then == nil || !fitsSchema(then, declared, d.shape.Options(declared.Name)) {
+	if then == nil || !readsAlike(then, declared) {
 		return Cell{column: declared, at: -1}, nil
 	}
 	return d.cellAt(d.definition.Find(declared.Name))
@@ -80,21 +82,13 @@ func (d *Decoder) cellAt(at int) (Cell, error) {
 	return Cell{column: column, at: at, codec: codec}, nil
 }
 
-func fitsSchema(then, now *table.Column, options value.Options) bool {
-	if then.SameStorage(now) {
-		return true
+// readsAlike reports whether every value of a column's old type is still the same value under its new one.
+func readsAlike(then, now *table.Column) bool {
+	typeOnly := func(column table.Column) *table.Definition {
+		column.Name, column.Nullable, column.Generated = "", true, false
+		return &table.Definition{Columns: []table.Column{column}}
 	}
-	old, oldErr := value.Schema(then, options)
-	current, currentErr := value.Schema(now, options)
-	if oldErr != nil || currentErr != nil || !slices.Equal(old.Type, current.Type) {
-		return false
-	}
-	if then.IsInteger() && now.IsInteger() {
-		sizes := []string{"tinyint", "smallint", "mediumint", "int", "bigint"}
-		growth := slices.Index(sizes, now.Type) - slices.Index(sizes, then.Type)
-		return growth >= 0 && then.Unsigned == now.Unsigned || growth > 0 && then.Unsigned
-	}
-	return then.Type == now.Type && then.Length <= now.Length && keyset.SharesTokens(then, now)
+	return !slices.ContainsFunc(ddl.Compare(typeOnly(*then), typeOnly(*now)), func(c ddl.Change) bool { return c.Effect.Stale() })
 }
 
 func (d *Decoder) bindFilter() error {
