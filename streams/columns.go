@@ -106,12 +106,15 @@ func noteDefinition(b *bookmarks.Bookmark, shape *rows.Shape, definition *table.
 	if definition == nil {
 		return
 	}
-	delivered.Omitted = nil
+	var omitted []string
 	for _, column := range definition.Columns {
-		if !shape.Declares(column.Name) {
-			delivered.Omitted = append(delivered.Omitted, column.Name)
+		// Today's shape says nothing of a column that has since been dropped or renamed.
+		isGone := shape.Table.Column(column.Name) == nil
+		if !shape.Declares(column.Name) && (!isGone || hasName(delivered.Omitted, column.Name)) {
+			omitted = append(omitted, column.Name)
 		}
 	}
+	delivered.Omitted = omitted
 }
 
 func whereText(shape *rows.Shape) string {
