@@ -225,6 +225,8 @@ func (f *follower) alter(step *ddl.Step, event *binlog.Event) error {
 		return nil
 	case before == nil:
 		return f.report(f.schemaRule(), unknownColumns, event.Time)
+	case event.Statement.ErrorCode != 0:
+		return f.report(f.schemaRule(), fmt.Sprintf("the statement at %s was logged with an error, and may have done part of its work", event.Start), event.Time)
 	case step.Kind == ddl.Unreadable:
 		return f.report(f.schemaRule(), fmt.Sprintf("the statement at %s changed the table in a way that the tap cannot follow", event.Start), event.Time)
 	}
