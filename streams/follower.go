@@ -166,12 +166,9 @@ func (f *follower) findDecoder(ctx context.Context, event *binlog.Event) error {
 	}
 	decoder, err := f.shape.Decoder(f.definition, tableMap)
 	if err != nil {
-		wasLive := f.definition == &f.shape.Table.Definition
-		if err := f.reportMisfit(err, event); err != nil {
+		if mayFit, err := f.answerMisfit(ctx, err, event); err != nil {
 			return err
-		}
-		if !wasLive {
-			f.setDefinition(nil)
+		} else if mayFit {
 			return f.findDecoder(ctx, event)
 		}
 	}
@@ -179,6 +176,24 @@ func (f *follower) findDecoder(ctx context.Context, event *binlog.Event) error {
 		f.keyCell = decoder.Cell(f.key.column)
 	}
 	return nil
+}
+
+// answerMisfit gives up a definition that a table map contradicts. It reports whether another is worth trying.
+func (f *follower) answerMisfit(ctx context.Context, cause error, event *binlog.Event) (mayFit bool, err error) {
+	if f.tail.planIsFixed || f.definition == &f.shape.Table.Definition {
+		return false, f.reportMisfit(cause, event)
+	}
+	settled, err := f.isSettled(ctx, event)
+	if err != nil {
+		return false, err
+	}
+	if settled {
+		// Only an ALTER that was not logged lies between the two definitions.
+		f.decoded = true
+		return true, f.adoptLiveDefinition(ctx)
+	}
+	f.setDefinition(nil)
+	return true, f.reportMisfit(cause, event)
 }
 
 func (f *follower) reportMisfit(cause error, event *binlog.Event) error {
@@ -221,7 +236,7 @@ func (f *follower) isSettled(ctx context.Context, event *binlog.Event) (bool, er
 	return !changed || event.Start.Compare(last) >= 0, nil
 }
 
-// adoptLiveDefinition checks, at the pass's start, that the log's statements led to the table that the server describes.
+// adoptLiveDefinition checks, once no statement on the table is left, that the log's statements led to the table that the server describes.
 func (f *follower) adoptLiveDefinition(ctx context.Context) error {
 	const unlogged = "the table changed in a way that the log does not show: "
 	tracked, live, now := f.definition, &f.shape.Table.Definition, f.tail.clock.Now

@@ -64,7 +64,7 @@ type migration struct {
 	name table.Name
 	// altered leads from the table's definition to the shadow's.
 	altered *lineage
-	// mayDropRows is true if the shadow has a key that the table's rows may break.
+	// mayDropRows is true if the shadow has a key or a rule that the table's rows may break.
 	mayDropRows bool
 	// isKeptInStep is true once there is a sign that a tool copied the table's writes to the shadow.
 	isKeptInStep bool
@@ -84,7 +84,7 @@ func (m *migration) finish(event *binlog.Event) error {
 		return err
 	}
 	if mayDropRows {
-		return m.report(m.schemaRule(), "an online schema change added or changed a unique key, and so dropped any rows that broke it", event.Time)
+		return m.report(m.schemaRule(), "an online schema change added or changed a unique key or another constraint, and so dropped any rows that broke it", event.Time)
 	}
 	m.warnOfLostRows(event)
 	return nil
@@ -128,7 +128,7 @@ func (m *migration) takeStep(step *ddl.Step, statement []byte) error {
 		m.altered = (&lineage{definition: m.definition}).then(step)
 	default:
 		m.altered = m.altered.then(step)
-		m.mayDropRows = m.mayDropRows || step.AddsUniqueKey
+		m.mayDropRows = m.mayDropRows || step.AddsUniqueKey || step.AddsRule
 	}
 	if m.altered == nil {
 		return errNotAMigration
@@ -141,7 +141,7 @@ func (m *migration) takeRows(ctx context.Context, event *binlog.Event) error {
 	if len(m.shape.Key) == 0 {
 		return nil
 	}
-	definition, visit := m.definition, m.takeTableChange
+	definition, visit := m.definition, func(c *change) error { return m.takeTableChange(ctx, c) }
 	if event.Rows.Map.Name == m.name {
 		if m.altered == nil {
 			return errNotAMigration
@@ -167,8 +167,11 @@ func (m *migration) takeRows(ctx context.Context, event *binlog.Event) error {
 
 // takeTableChange reads the row again, since the write may never have reached the shadow. That happens
 // when the tool runs on another primary, whose RENAME can overtake the write.
-func (m *migration) takeTableChange(c *change) error {
+func (m *migration) takeTableChange(ctx context.Context, c *change) error {
 	const mostTracked = 100_000
+	if err := m.settleVerdicts(ctx, c); err != nil {
+		return err
+	}
 	if !c.isIdentified() {
 		return errNotAMigration
 	}

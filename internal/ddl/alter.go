@@ -42,7 +42,7 @@ func (a *alteration) steps() []Step {
 	}
 	step := Step{
 		Kind: Reindex, Table: a.table,
-		AddsUniqueKey: a.addsUniqueKey, ChangesPrimaryKey: a.addsPrimaryKey || a.dropsPrimaryKey,
+		AddsUniqueKey: a.addsUniqueKey, ChangesPrimaryKey: a.addsPrimaryKey || a.dropsPrimaryKey, AddsRule: a.addsRule,
 	}
 	switch {
 	case a.err != nil:

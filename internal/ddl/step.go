@@ -48,6 +48,8 @@ type Step struct {
 	IfNotExists bool
 	// AddsUniqueKey and ChangesPrimaryKey are set on Alter and Reindex steps. A new primary key sets both.
 	AddsUniqueKey, ChangesPrimaryKey bool
+	// AddsRule is set on those that add a CHECK or a partitioning, which old rows may break.
+	AddsRule bool
 
 	// edits is what Apply works from.
 	edits *edits
