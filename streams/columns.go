@@ -51,10 +51,7 @@ func (w *work) chooseKeyProperties(live *table.Table) (keyset.Order, error) {
 		return nil, fault.Input("the catalog's key properties (%s) are not all columns of %s; correct them, or run Meltano with --refresh-catalog",
 			strings.Join(names, ", "), live.Name)
 	}
-	unique := slices.ContainsFunc(live.Indexes, func(index table.Index) bool {
-		return index.Unique && !slices.ContainsFunc(index.Columns, func(name string) bool { return !hasName(names, name) })
-	})
-	if len(key) > 0 && !unique && !live.IsView {
+	if len(key) > 0 && !key.IsUniqueIn(live) && !live.IsView {
 		w.advise("no unique index backs the key properties (%s), so rows that share them overwrite each other in the target; "+
 			"if the table's key has changed, run Meltano with --refresh-catalog", strings.Join(names, ", "))
 	}

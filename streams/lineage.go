@@ -73,7 +73,7 @@ func (p *pass) traceLineage(ctx context.Context, s *stream, live *table.Table) (
 	if b.Definition == nil || b.Position.IsZero() || p.logProblem(live) != nil || !s.needsLineage() {
 		return nil, nil
 	}
-	l, err := p.readLineage(ctx, &journal{}, b, live)
+	l, err := p.readLineage(ctx, &p.journal, b, live)
 	if err != nil && !isTransient(err) && ctx.Err() == nil {
 		slog.Debug("the log cannot say how the table was altered", "stream", s.Name, "cause", err)
 		return nil, nil

@@ -168,16 +168,16 @@ func migrateWithPercona(t *testing.T, p *harness.Pipeline, paused func(), option
 	if err := errors.Join(inputErr, outputErr, cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
-	pauses := 0
+	pauses, printed := 0, ""
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if lines.Text() == "paused" {
+		if printed += lines.Text() + "\n"; lines.Text() == "paused" {
 			pauses++
 			paused()
 			fmt.Fprintln(input)
 		}
 	}
 	if err := cmd.Wait(); err != nil || pauses != 2 {
-		t.Fatalf("pt-online-schema-change paused %d times and ended with %v:\n%s", pauses, err, &problems)
+		t.Fatalf("pt-online-schema-change paused %d times and ended with %v:\n%s%s", pauses, err, printed, &problems)
 	}
 }
 
