@@ -186,18 +186,13 @@ func TestPerconaMigrationAcrossRuns(t *testing.T) {
 	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
 		followOrders(p, 200)
 		for i, migration := range []struct {
-			options  []string
+			alter    string
 			recopies bool
 		}{
-			{[]string{"--alter=ADD colour VARCHAR(9) AFTER id, MODIFY item VARCHAR(300) NOT NULL"}, false},
-			{[]string{"--alter=DROP colour", "--alter-foreign-keys-method=drop_swap"}, false},
-			{[]string{"--alter=ADD weight INT NOT NULL DEFAULT 5"}, true},
-			{[]string{"--alter=ADD UNIQUE (item)"}, true},
+			{"ADD colour VARCHAR(9) AFTER id, MODIFY item VARCHAR(300) NOT NULL", false},
+			{"ADD weight INT NOT NULL DEFAULT 5", true},
+			{"ADD UNIQUE (item)", true},
 		} {
-			if i == 1 {
-				p.Exec("CREATE TABLE _child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES orders (id))")
-				p.Config["select"] = []string{p.Stream("orders")}
-			}
 			id, version := 10*i, p.Bookmark("orders").Text("version")
 			migrateWithPercona(t, p, func() {
 				id += 2
@@ -208,16 +203,29 @@ func TestPerconaMigrationAcrossRuns(t *testing.T) {
 				if i == 0 {
 					assertOnlyOrdersDiscovered(t, p)
 				}
-			}, migration.options...)
-			p.Exec("DROP TABLE IF EXISTS _child; UPDATE orders SET price = %d WHERE id = 100", i)
+			}, "--alter="+migration.alter)
+			p.Exec("UPDATE orders SET price = %d WHERE id = 100", i)
 			run := p.Run()
 			if recopied := p.Bookmark("orders").Text("version") != version; recopied != migration.recopies {
-				t.Errorf("%s: recopied is %v:\n%s", migration.options, recopied, run.Stderr)
+				t.Errorf("%s: recopied is %v:\n%s", migration.alter, recopied, run.Stderr)
 			}
 			p.AssertEqualsSource("orders")
 			p.AssertNoWarnings("orders")
 		}
 	})
+}
+
+// The tool offers this swap, a DROP and then a RENAME, only before MySQL 8.
+func TestPerconaDropSwap(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, testserver.Shared(t, testserver.MySQL57))
+	followOrders(p, 100)
+	p.Exec("CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES orders (id))")
+	migrateWithPercona(t, p, func() { p.Exec("UPDATE orders SET price = price + 1 WHERE id = 1") },
+		"--alter=ADD colour VARCHAR(9) FIRST", "--alter-foreign-keys-method=drop_swap")
+	p.Exec("UPDATE orders SET colour = 'red' WHERE id = 2")
+	assertRecopies(t, p, false)
+	p.AssertEqualsSource("orders")
 }
 
 func TestPerconaMigrationUnderFollow(t *testing.T) {

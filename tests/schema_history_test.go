@@ -3,6 +3,7 @@ package tests
 import (
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strconv"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 // Set DDL_MIGRATIONS for a longer history, which then runs on every server, and DDL_SEED for another.
 func TestLaggingTapFollowsAGeneratedHistory(t *testing.T) {
 	t.Parallel()
-	migrations, flavors := 60, bothProducts
+	migrations, flavors := 40, bothProducts
 	if n, err := strconv.Atoi(os.Getenv("DDL_MIGRATIONS")); err == nil {
 		migrations, flavors = n, testserver.All
 	}
@@ -40,9 +41,11 @@ func TestLaggingTapFollowsAGeneratedHistory(t *testing.T) {
 		must(err)
 		must(workload.Write(ctx, 12))
 
-		// One tap lags behind the whole history. The other stops here and there, and loses all but one STATE of a run.
-		laggard := harness.Attach(t, server, p.Database)
-		for _, each := range []*harness.Pipeline{p, laggard} {
+		// p stops here and there, and sometimes goes back to an earlier STATE. The others lag behind the whole
+		// history, and one of them may not recopy, so it has only the statements to go by.
+		laggard, tracker := harness.Attach(t, server, p.Database), harness.Attach(t, server, p.Database)
+		tracker.Config["on_schema_change"], tracker.Config["on_truncate"] = "warn", "warn"
+		for _, each := range []*harness.Pipeline{p, laggard, tracker} {
 			each.SetMethod(logBased)
 			each.Config["state_interval_seconds"], each.Config["chunk_rows"] = 0, 5
 			each.Run()
@@ -52,12 +55,13 @@ func TestLaggingTapFollowsAGeneratedHistory(t *testing.T) {
 			must(workload.Write(ctx, 2))
 			must(workload.Migrate(ctx, observe))
 			must(workload.Write(ctx, 2))
-			if random.IntN(3) == 0 {
+			if random.IntN(5) == 0 {
 				continue
 			}
 			version := p.Bookmark("orders").Text("version")
-			if states := p.Run().States; random.IntN(3) == 0 {
-				p.State = states[random.IntN(len(states))]
+			run := p.Run()
+			if assertNeverLostTrack(t, run); random.IntN(3) == 0 {
+				p.State = run.States[random.IntN(len(run.States))]
 				continue
 			}
 			t.Log("-- run")
@@ -70,9 +74,24 @@ func TestLaggingTapFollowsAGeneratedHistory(t *testing.T) {
 			t.Error("so many recopies would hide rows that were decoded wrongly")
 		}
 		for _, each := range []*harness.Pipeline{p, laggard} {
-			each.Run()
+			assertNeverLostTrack(t, each.Run())
 			each.AssertEqualsSource("orders")
 			each.AssertNoWarnings("orders")
 		}
+
+		p.Exec("UPDATE orders SET %s = %[1]s + 100", ddltest.Key)
+		assertNeverLostTrack(t, tracker.Run())
+		for _, difference := range tracker.Differences(tracker.Source("orders")) {
+			if difference.Kind != "extra" { // A TRUNCATE leaves those.
+				t.Errorf("a row that was logged after the whole history: %s", difference)
+			}
+		}
 	})
+}
+
+func assertNeverLostTrack(t *testing.T, run *harness.Run) {
+	t.Helper()
+	if lost := regexp.MustCompile(`.*(cannot be followed|cannot follow|do not fit|does not show).*`).FindString(run.Stderr); lost != "" {
+		t.Error(lost)
+	}
 }

@@ -20,7 +20,7 @@ func TestSchemaChangeInTheMiddleOfACopy(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]string{
 		"default":    "ALTER TABLE orders ADD weight INT DEFAULT 5 FIRST",
-		"nullable":   "ALTER TABLE orders ADD weight INT FIRST; UPDATE orders SET weight = 1 WHERE id IN (1, 2999)",
+		"nullable":   "ALTER TABLE orders ADD weight INT FIRST; UPDATE orders SET weight = 1 WHERE id IN (1, 1499)",
 		"dropped":    "ALTER TABLE orders DROP price",
 		"used again": "ALTER TABLE orders DROP price, ADD price DECIMAL(8,2) AFTER item",
 		"retyped":    "ALTER TABLE orders MODIFY price INT",
@@ -30,26 +30,12 @@ func TestSchemaChangeInTheMiddleOfACopy(t *testing.T) {
 			t.Run(name+" under "+method, func(t *testing.T) {
 				t.Parallel()
 				p := onMySQL84(t)
-				createOrders(p, 3000)
+				createOrders(p, 1500)
 				p.SetMethod(method)
 				p.Config["chunk_rows"], p.Config["state_interval_seconds"] = 20, 0
-				p.Destination.SkipValidation = method == fullTable
 				tap := p.Start()
-				tap.UntilRecords("orders", 100)
-				// The tap may be blocked inside a chunk, whose query the ALTER waits for.
-				altered := make(chan error, 1)
-				go func() {
-					_, err := p.Server.DB.Exec(strings.ReplaceAll(change, "orders", p.Database+".orders"))
-					altered <- err
-				}()
-				for len(altered) == 0 && tap.Run.Counts("orders").Records < 1000 {
-					tap.UntilRecords("orders", tap.Run.Counts("orders").Records+1)
-					tap.ReadFor(0)
-					p.Server.Value(t, "SELECT SLEEP(0.01)")
-				}
-				if err := <-altered; err != nil {
-					t.Fatal(err)
-				}
+				tap.UntilRecords("orders", 100) // The tap now waits for the pipe to be read.
+				p.Exec(change)
 				run := tap.Wait()
 				run.AssertSucceeded()
 				if schemas := run.Counts("orders").Schemas; schemas != 1 {
