@@ -68,7 +68,7 @@ func (t *tail) attach(ctx context.Context, w *work) error {
 		return nil
 	}
 	f := t.newFollower(w, w.saved.at, b.Definition)
-	f.draining, f.shadow, f.keyMayMove = draining, b.Shadow, b.Key.Value == nil
+	f.draining, f.shadow, f.keyMayMove = draining, b.Shadow, !b.Key.Known
 	if b.Mark != nil || w.saved.standing != bookmarks.Usable {
 		if err := f.startSweep(ctx, &b); err != nil {
 			return err
