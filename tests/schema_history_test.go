@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"context"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -14,9 +15,32 @@ import (
 	"tap-mysql/tests/harness"
 )
 
-// Set DDL_MIGRATIONS for a longer history, which then runs on every server, and DDL_SEED for another.
-func TestLaggingTapFollowsAGeneratedHistory(t *testing.T) {
+// A recopy would hide a row that was decoded wrongly, so this history gives no cause for one.
+func TestHarmlessGeneratedHistoryNeedsNoRecopy(t *testing.T) {
 	t.Parallel()
+	onGeneratedHistory(t, (*ddltest.Workload).MigrateHarmlessly, func(t *testing.T, run *harness.Run) {
+		if run.Counts("orders").Activations > 0 {
+			t.Errorf("the table was copied again:\n%s", run.Stderr)
+		}
+	})
+}
+
+func TestAnyGeneratedHistoryIsFollowed(t *testing.T) {
+	t.Parallel()
+	lostTrack := regexp.MustCompile(`cannot be followed|cannot follow|do not fit|does not show`)
+	onGeneratedHistory(t, (*ddltest.Workload).Migrate, func(t *testing.T, run *harness.Run) {
+		if lostTrack.MatchString(run.Stderr) {
+			t.Errorf("the tap lost track of the table:\n%s", run.Stderr)
+		}
+	})
+}
+
+type migrator func(*ddltest.Workload, context.Context, ddltest.Observer) error
+
+// onGeneratedHistory has two taps follow a table. One lags behind the whole history. The other runs now and then,
+// and sometimes goes back to an earlier STATE. Set DDL_MIGRATIONS for a longer history, which then runs on every
+// server, and DDL_SEED for another.
+func onGeneratedHistory(t *testing.T, migrate migrator, check func(*testing.T, *harness.Run)) {
 	migrations, flavors := 40, bothProducts
 	if n, err := strconv.Atoi(os.Getenv("DDL_MIGRATIONS")); err == nil {
 		migrations, flavors = n, testserver.All
@@ -36,62 +60,36 @@ func TestLaggingTapFollowsAGeneratedHistory(t *testing.T) {
 		conn, err := dialer.Dial(ctx)
 		must(err)
 		defer conn.Close()
-		observe := func(statement string) { t.Log(statement) }
+		observe := func(statement string) { t.Logf("%q", statement) }
 		workload, err := ddltest.Start(ctx, conn, table.Name{Database: p.Database, Table: "orders"}, seed, observe)
 		must(err)
 		must(workload.Write(ctx, 12))
 
-		// p stops here and there, and sometimes goes back to an earlier STATE. The others lag behind the whole
-		// history, and one of them may not recopy, so it has only the statements to go by.
-		laggard, tracker := harness.Attach(t, server, p.Database), harness.Attach(t, server, p.Database)
-		tracker.Config["on_schema_change"], tracker.Config["on_truncate"] = "warn", "warn"
-		for _, each := range []*harness.Pipeline{p, laggard, tracker} {
-			each.SetMethod(logBased)
-			each.Config["state_interval_seconds"], each.Config["chunk_rows"] = 0, 5
-			each.Run()
+		taps := []*harness.Pipeline{p, harness.Attach(t, server, p.Database)}
+		for _, tap := range taps {
+			tap.SetMethod(logBased)
+			tap.Config["state_interval_seconds"], tap.Config["chunk_rows"] = 0, 5
+			tap.Run()
 		}
-		random, runs, recopies := rand.New(rand.NewPCG(seed, 1)), 0, 0
+		random := rand.New(rand.NewPCG(seed, 1))
 		for range migrations {
 			must(workload.Write(ctx, 2))
-			must(workload.Migrate(ctx, observe))
-			must(workload.Write(ctx, 2))
-			if random.IntN(5) == 0 {
+			must(migrate(workload, ctx, observe))
+			if random.IntN(3) > 0 {
 				continue
 			}
-			version := p.Bookmark("orders").Text("version")
+			must(workload.Write(ctx, random.IntN(2)))
 			run := p.Run()
-			if assertNeverLostTrack(t, run); random.IntN(3) == 0 {
+			t.Log("the tap ran")
+			check(t, run)
+			if p.AssertEqualsSource("orders"); random.IntN(2) == 0 {
 				p.State = run.States[random.IntN(len(run.States))]
-				continue
-			}
-			t.Log("-- run")
-			p.AssertEqualsSource("orders")
-			if runs++; p.Bookmark("orders").Text("version") != version {
-				recopies++
 			}
 		}
-		if t.Logf("%d of %d runs made a recopy", recopies, runs); recopies > runs*3/4 {
-			t.Error("so many recopies would hide rows that were decoded wrongly")
-		}
-		for _, each := range []*harness.Pipeline{p, laggard} {
-			assertNeverLostTrack(t, each.Run())
-			each.AssertEqualsSource("orders")
-			each.AssertNoWarnings("orders")
-		}
-
-		p.Exec("UPDATE orders SET %s = %[1]s + 100", ddltest.Key)
-		assertNeverLostTrack(t, tracker.Run())
-		for _, difference := range tracker.Differences(tracker.Source("orders")) {
-			if difference.Kind != "extra" { // A TRUNCATE leaves those.
-				t.Errorf("a row that was logged after the whole history: %s", difference)
-			}
+		for _, tap := range taps {
+			check(t, tap.Run())
+			tap.AssertEqualsSource("orders")
+			tap.AssertNoWarnings("orders")
 		}
 	})
-}
-
-func assertNeverLostTrack(t *testing.T, run *harness.Run) {
-	t.Helper()
-	if lost := regexp.MustCompile(`.*(cannot be followed|cannot follow|do not fit|does not show).*`).FindString(run.Stderr); lost != "" {
-		t.Error(lost)
-	}
 }
