@@ -107,7 +107,7 @@ func (c *tableCopy) copyRange(ctx context.Context, k *worker, r *keyset.Range) e
 		}
 		c.chunks++
 	})
-	var last chunk
+	last := guessChunk(c.work.shape)
 	for {
 		leg, isAll := c.order.FirstLeg(*r)
 		query, err := c.query(leg, k.nextLimit(last))

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// longestWait is how long --follow waits for the log before it sees to anything else.
+const longestWait = time.Second
+
 // follow reads the log until the run is stopped, or a stream needs another pass.
 func (t *tail) follow(ctx context.Context) error {
 	if err := t.connect(ctx); err != nil || t.reader == nil && len(t.missing) == 0 {
@@ -14,27 +17,28 @@ func (t *tail) follow(ctx context.Context) error {
 	if err := t.ledger.print(); err != nil {
 		return err
 	}
-	for t.isSteady() {
+	for looked := time.Now(); t.isSteady(); {
 		if err := t.awaitChanges(ctx); err != nil {
 			return err
 		}
 		t.retry.reset()
-		if !t.ledger.due() {
-			continue
-		}
 		if err := t.report(ctx); err != nil {
 			return err
+		}
+		if time.Since(looked) < longestWait {
+			continue
 		}
 		if isBack, err := t.findMissing(ctx); isBack || err != nil {
 			return err
 		}
+		looked = time.Now()
 	}
 	return nil
 }
 
 // awaitChanges waits a short while for the log to grow, and sends what it gained.
 func (t *tail) awaitChanges(ctx context.Context) error {
-	const longestWait, untilVisible = time.Second, 5 * time.Millisecond
+	const untilVisible = 5 * time.Millisecond
 	if t.reader == nil {
 		return sleep(ctx, longestWait)
 	}
@@ -48,7 +52,11 @@ func (t *tail) awaitChanges(ctx context.Context) error {
 	return sleep(ctx, untilVisible)
 }
 
+// report prints a STATE if one is due.
 func (t *tail) report(ctx context.Context) error {
+	if !t.ledger.due() {
+		return nil
+	}
 	if err := t.moveKeys(ctx); err != nil {
 		return err
 	}

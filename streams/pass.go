@@ -272,9 +272,9 @@ const mostRestarts = 4
 func (p *pass) restart(s *stream, cause error) {
 	s.restarts++
 	switch {
-	case s.restarts <= mostRestarts || p.Run.Follow && errors.Is(cause, errTableChanged):
+	case s.restarts <= mostRestarts || p.Run.Follow && hasTableChanged(cause):
 		slog.Debug("planning the stream again", "stream", s.Name, "cause", cause)
-	case errors.Is(cause, errTableChanged):
+	case hasTableChanged(cause):
 		s.tell("the table kept changing during the run; nothing is lost: run the tap again to go on")
 		s.done = true
 	default:
@@ -284,9 +284,15 @@ func (p *pass) restart(s *stream, cause error) {
 
 // mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.
 func mayPassWithNewPlan(err error) bool {
-	const unknownDatabase, unknownColumn, unknownTable, unknownIndex = 1049, 1054, 1146, 1176
-	return errors.Is(err, errTableChanged) || errors.Is(err, value.ErrMismatch) || hasLogMoved(err) ||
-		slices.Contains([]int{unknownDatabase, unknownColumn, unknownTable, unknownIndex}, source.ErrorCode(err))
+	const unknownColumn, unknownIndex = 1054, 1176
+	return hasTableChanged(err) || hasLogMoved(err) || errors.Is(err, value.ErrMismatch) ||
+		slices.Contains([]int{unknownColumn, unknownIndex}, source.ErrorCode(err))
+}
+
+// hasTableChanged also holds when a table that the survey saw is gone.
+func hasTableChanged(err error) bool {
+	const unknownDatabase, unknownTable = 1049, 1146
+	return errors.Is(err, errTableChanged) || slices.Contains([]int{unknownDatabase, unknownTable}, source.ErrorCode(err))
 }
 
 func hasLogMoved(err error) bool {

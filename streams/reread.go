@@ -82,6 +82,9 @@ func (f *follower) flushRereads(ctx context.Context) error {
 	f.tail.rereadBytes -= f.rereads.bytes
 	f.rereads.bytes = 0
 	conn, err := f.tail.conn(ctx)
+	if err == nil {
+		err = f.tail.checkServer(conn)
+	}
 	if err != nil {
 		return err
 	}

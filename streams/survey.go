@@ -141,11 +141,23 @@ func (v *survey) observeLog(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	if v.start, err = log.Observe(ctx); err != nil {
+	if v.start, err = log.Observe(ctx); err == nil {
+		err = v.checkServer(v.open)
+	}
+	if err != nil {
 		log.Close()
 		return err
 	}
 	v.log = log
+	return nil
+}
+
+// checkServer refuses to mix one server's log with the rows of another, which may lag behind it.
+func (v *survey) checkServer(conn *source.Conn) error {
+	if other := conn.Server().Identity; other != v.start.Server {
+		return fmt.Errorf("%w: connections lead to both server %s and server %s; point host at one server, and run again",
+			binlog.ErrMoved, v.start.Server, other)
+	}
 	return nil
 }
 

@@ -2,7 +2,11 @@ package streams
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
 	"math"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +16,7 @@ import (
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/source"
+	"tap-mysql/internal/table"
 )
 
 // task is reading that one worker does for one stream.
@@ -120,7 +125,7 @@ func (k *worker) serve(ctx context.Context) error {
 		}
 		err := ctx.Err()
 		if err == nil && !next.work.isStopped() {
-			if err = next.run(ctx, k); err != nil {
+			if err = k.run(ctx, next); err != nil {
 				err = k.pass.stop(next.work, err)
 			}
 		}
@@ -129,6 +134,19 @@ func (k *worker) serve(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// run turns a panic into the stream's failure, so that the other streams keep their bookmarks.
+func (k *worker) run(ctx context.Context, t task) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Debug(string(debug.Stack()))
+			k.sink.discard()
+			k.hangUp()
+			err = fmt.Errorf("internal error: %v; run again with --log-level debug and report the output", cause)
+		}
+	}()
+	return t.run(ctx, k)
 }
 
 // chunk is what one query gave.
@@ -148,6 +166,9 @@ func (k *worker) readChunk(ctx context.Context, w *work, query rows.Query, asBat
 		return chunk{}, err
 	}
 	if w.follower != nil {
+		if err := k.pass.checkServer(conn); err != nil {
+			return chunk{}, err
+		}
 		w.gate.RLock()
 		defer w.gate.RUnlock()
 	}
@@ -226,6 +247,15 @@ func (k *worker) nextLimit(last chunk) int {
 		limit = min(chunkBytes/max(last.bytes/last.rows, 1)+1, 8*last.rows+firstRows)
 	}
 	return min(limit, orUnlimited(run.ChunkRows), orUnlimited(run.MaxRowsPerSecond))
+}
+
+// guessChunk stands in for the last chunk before there is one. It keeps the first small where rows may be huge.
+func guessChunk(shape *rows.Shape) chunk {
+	huge := []string{"mediumblob", "longblob", "mediumtext", "longtext"}
+	if slices.ContainsFunc(shape.Columns, func(column *table.Column) bool { return slices.Contains(huge, column.Type) }) {
+		return chunk{rows: 1, bytes: 256 << 10}
+	}
+	return chunk{}
 }
 
 func orUnlimited(limit int) int {

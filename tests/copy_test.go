@@ -139,6 +139,18 @@ func bookmarkAfter(t *testing.T, run *harness.Run, stream string, records int) h
 	return nil
 }
 
+func TestCopyPagesThroughEachLabelOfAKey(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	p.Exec(`CREATE TABLE t (kind ENUM('z', 'unused', 'm', 'a'), marks SET('y', 'x'), n INT, PRIMARY KEY (kind, marks, n));
+		INSERT INTO t SELECT ELT(1 + n MOD 3, 'a', 'm', 'z'), n MOD 4, n FROM %s`, harness.Numbers(100))
+	for _, rows := range []int{1, 4, 30} {
+		p.Config["chunk_rows"] = rows
+		p.Run().AssertSent("t", 100, 0)
+		p.AssertEqualsSource("t")
+	}
+}
+
 func TestTablesWithoutAPlainPrimaryKey(t *testing.T) {
 	t.Parallel()
 	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {

@@ -17,7 +17,7 @@ import (
 // docs/guarantees.md quotes.
 func TestMemoryIsBounded(t *testing.T) {
 	t.Parallel()
-	rows, rowsLimit, blobs, blobsLimit := 400_000, 96<<20, 14, 256<<20
+	rows, rowsLimit, blobs, blobsLimit := 500_000, 128<<20, 14, 256<<20
 	if os.Getenv("TAP_FULL_SIZE") != "" {
 		rows, rowsLimit, blobs = 5_000_000, 256<<20, 50
 	}

@@ -80,6 +80,30 @@ func TestCutInsideATransactionResumesAtItsStart(t *testing.T) {
 	p.AssertEqualsSource("t")
 }
 
+func TestRowsAndLogNeverComeFromDifferentServers(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	other := harness.Attach(t, testserver.Shared(t, testserver.MySQL80), p.Database)
+	other.Server.Exec(t, "CREATE DATABASE "+p.Database)
+	createBulky(p, "a", 300)
+	createBulky(other, "b", 2)
+	proxy := throughProxy(t, p)
+	p.SetMethod(logBased)
+	p.Run()
+
+	// The changes to a hold the tap up after it has opened the log, and before it connects to copy b.
+	p.Exec("UPDATE a SET v = 1")
+	createBulky(p, "b", 3)
+	process := p.Start()
+	process.UntilRecords("a", 1)
+	proxy.Redirect(other.Server)
+	process.Wait().AssertSucceeded()
+	p.AssertEquals(other.Source("b"))
+	if got, want := p.Bookmark("b").Text("server"), other.Server.Value(t, "SELECT @@server_uuid"); got != want {
+		t.Errorf("rows from server %s have a position on %s", want, got)
+	}
+}
+
 func TestSilentConnectionIsGivenUp(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, testserver.Shared(t, testserver.MariaDB))

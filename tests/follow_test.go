@@ -19,7 +19,9 @@ func startFollowing(p *harness.Pipeline) *harness.Process {
 	createOrders(p, followedOrders)
 	p.SetMethod(logBased)
 	process := p.Start("--follow")
-	process.Until(func(m oracle.Message) bool { return m.Type == oracle.TypeActivateVersion && m.Stream == p.Stream("orders") })
+	process.Until(func(m oracle.Message) bool {
+		return m.Type == oracle.TypeActivateVersion && m.Stream == p.Stream("orders")
+	})
 	process.UntilState()
 	return process
 }

@@ -291,7 +291,7 @@ func (d *dump) failure(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	d.close()
-	d.log.located.Clear()
+	d.log.forget()
 	if source.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG {
 		err = fmt.Errorf("%w: %w", ErrMoved, err)
 	}

@@ -74,7 +74,7 @@ func (l *Log) newestFile(ctx context.Context, files fileList, passes func(*fileH
 	passed, failed := -1, len(files)
 	for stride := 1; failed-passed > 1; stride *= 2 {
 		at := max(failed-stride, (passed+failed)/2)
-		head, err := l.readHead(ctx, files[at].File, firstEvent)
+		head, err := l.heads.get(files[at].File, func() (*fileHead, error) { return l.readHead(ctx, files[at].File, firstEvent) })
 		if err != nil {
 			return 0, err
 		}
@@ -143,6 +143,10 @@ func (l *Log) Since(ctx context.Context, t time.Time) (from position.Position, r
 	if at > 0 && files[at-1].Pos >= l.settings.maxFileSize {
 		at--
 	}
-	from, _, err = l.settle(ctx, position.Offset{File: files[max(at, 0)].File, Pos: firstEvent})
+	file := files[max(at, 0)].File
+	from, err = l.starts.get(file, func() (position.Position, error) {
+		start, _, err := l.settle(ctx, position.Offset{File: file, Pos: firstEvent})
+		return start, err
+	})
 	return from, reaches, err
 }

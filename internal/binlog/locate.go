@@ -54,14 +54,9 @@ type locateKey struct {
 // or its GTID set; an offset without a fingerprint may lie inside a transaction.
 func (l *Log) Locate(ctx context.Context, saved position.Position) (Location, error) {
 	key := locateKey{saved.Offset, saved.GTID.String(), saved.Server, saved.Fingerprint}
-	cached, _ := l.located.Load(key)
-	found, ok := cached.(Location)
-	if !ok {
-		var err error
-		if found, err = l.locate(ctx, saved); err != nil {
-			return Location{}, fmt.Errorf("look for the position %s: %w", saved, err)
-		}
-		l.located.Store(key, found)
+	found, err := l.located.get(key, func() (Location, error) { return l.locate(ctx, saved) })
+	if err != nil {
+		return Location{}, fmt.Errorf("look for the position %s: %w", saved, err)
 	}
 	if found.Standing == Usable && !saved.Time.IsZero() {
 		found.Position.Time = saved.Time

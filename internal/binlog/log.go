@@ -46,8 +46,31 @@ type Log struct {
 	visible   atomic.Pointer[sighting]
 	warnStuck sync.Once
 
-	// located maps a locateKey to its Location, until something suggests that the log has changed.
-	located sync.Map
+	// These spare thousands of streams a connection each, until something suggests that the log has changed.
+	located cache[locateKey, Location]
+	heads   cache[string, *fileHead]
+	starts  cache[string, position.Position]
+}
+
+func (l *Log) forget() {
+	l.located.Clear()
+	l.heads.Clear()
+	l.starts.Clear()
+}
+
+// cache keeps answers that were given without an error.
+type cache[K comparable, V any] struct{ sync.Map }
+
+func (c *cache[K, V]) get(key K, find func() (V, error)) (V, error) {
+	stored, _ := c.Load(key)
+	if answer, ok := stored.(V); ok {
+		return answer, nil
+	}
+	answer, err := find()
+	if err == nil {
+		c.Store(key, answer)
+	}
+	return answer, err
 }
 
 // Open connects and checks that the log can show every change. If it cannot, the error is an *Unavailable.
@@ -99,7 +122,7 @@ func (l *Log) query(ctx context.Context, sql string) ([]source.Row, error) {
 	if err == nil || l.closed || !l.conn.Closed() || ctx.Err() != nil || errors.Is(err, source.ErrSilent) {
 		return rows, err
 	}
-	l.located.Clear()
+	l.forget()
 	conn, err := l.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -130,11 +153,19 @@ func (l *Log) queryNamed(ctx context.Context, sql string) (map[string]string, er
 	return values, err
 }
 
+// status is asked all the time and answers at once, so it is what notices a connection that has gone silent.
 func (l *Log) status(ctx context.Context) (source.Row, error) {
+	statement := "SHOW MASTER STATUS"
 	if !l.server.MariaDB && l.server.AtLeast(8, 2, 0) {
-		return l.queryRow(ctx, "SHOW BINARY LOG STATUS")
+		statement = "SHOW BINARY LOG STATUS"
 	}
-	return l.queryRow(ctx, "SHOW MASTER STATUS")
+	limited, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
+	row, err := l.queryRow(limited, statement)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w for %s: check the network and the server's load", source.ErrSilent, silenceLimit)
+	}
+	return row, err
 }
 
 // End gives the end of the log, which may lie past transactions that a SELECT cannot see yet.
@@ -148,7 +179,7 @@ func (l *Log) End(ctx context.Context) (position.Offset, error) {
 	end := endOf(row)
 	if end.Compare(l.lastEnd) < 0 {
 		l.resets.Add(1)
-		l.located.Clear()
+		l.forget()
 	}
 	l.lastEnd = end
 	return end, nil

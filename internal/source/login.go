@@ -126,6 +126,9 @@ func (d *Dialer) withRemedy(err error) error {
 	switch ErrorCode(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
 		remedy = "check user and password, and whether the account requires TLS or a client certificate"
+	case mysql.ER_PLUGIN_IS_NOT_LOADED:
+		// The server answers so for some users that do not exist, too.
+		remedy = "check user, and that the account's authentication plugin is enabled on the server"
 	case mysql.ER_BAD_DB_ERROR:
 		remedy = "correct the database setting, or leave it out"
 	case mysql.ER_DBACCESS_DENIED_ERROR:

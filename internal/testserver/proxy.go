@@ -15,6 +15,7 @@ type Proxy struct {
 
 	mu             sync.Mutex
 	changed        *sync.Cond
+	target         string
 	links          map[*link]bool
 	silent         bool
 	latency        time.Duration
@@ -36,10 +37,10 @@ func NewProxy(t testing.TB, s *Server) *Proxy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &Proxy{Port: listener.Addr().(*net.TCPAddr).Port, links: map[*link]bool{}}
+	p := &Proxy{Port: listener.Addr().(*net.TCPAddr).Port, target: address(s.Port), links: map[*link]bool{}}
 	p.changed = sync.NewCond(&p.mu)
 	var accepting sync.WaitGroup
-	accepting.Go(func() { p.accept(listener, address(s.Port)) })
+	accepting.Go(func() { p.accept(listener) })
 	t.Cleanup(func() {
 		_ = listener.Close()
 		accepting.Wait()
@@ -57,6 +58,9 @@ func (p *Proxy) Cut() {
 		}
 	})
 }
+
+// Redirect leads new connections to another server, as a load balancer may.
+func (p *Proxy) Redirect(s *Server) { p.update(func() { p.target = address(s.Port) }) }
 
 // Silence holds back all data, on open and new connections, without closing any.
 func (p *Proxy) Silence(silent bool) { p.update(func() { p.silent = silent }) }
@@ -81,12 +85,15 @@ func (p *Proxy) drop(l *link) {
 	_ = l.server.Close()
 }
 
-func (p *Proxy) accept(listener net.Listener, target string) {
+func (p *Proxy) accept(listener net.Listener) {
 	for {
 		client, err := listener.Accept()
 		if err != nil {
 			return
 		}
+		p.mu.Lock()
+		target := p.target
+		p.mu.Unlock()
 		server, err := net.Dial("tcp", target)
 		if err != nil {
 			_ = client.Close()

@@ -161,6 +161,10 @@ func (s *Server) launch(flags []string) error {
 		"--pid-file=" + filepath.Join(s.scratch, "pid"),
 		"--tmpdir=" + s.scratch,
 	}
+	if s.Flavor == MySQL57 {
+		// This build does not find the texts of its errors by itself.
+		own = append(own, "--lc-messages-dir="+filepath.Join(s.bin, "..", "share", "mysql"))
+	}
 	cmd := exec.Command(s.Flavor.daemon(s.bin),
 		slices.Concat(s.Flavor.storageFlags(s.Dir), s.Flavor.serviceFlags(), own, s.flags, flags)...)
 	cmd.Env = append(os.Environ(), "TZ=UTC")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +29,10 @@ func TestEveryFlavorReplicatesPurgesAndRestarts(t *testing.T) {
 			replica.ReplicateFrom(t, primary)
 			replica.AwaitReplication(t, primary)
 			expect("SELECT CONVERT_TZ('2024-07-01 12:00:00', 'UTC', 'Europe/Berlin')", "2024-07-01 14:00:00")
+
+			if _, err := replica.DB.ExecContext(t.Context(), "SELECT 1 FROM mysql.absent"); !strings.Contains(fmt.Sprint(err), "doesn't exist") {
+				t.Errorf("the server lacks the texts of its errors: %v", err)
+			}
 
 			replica.PurgeLogs(t)
 			expect("SHOW BINARY LOGS", "binlog.000002")
