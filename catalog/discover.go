@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"tap-mysql/internal/ddl"
+	"tap-mysql/internal/fault"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -84,7 +85,7 @@ func Discover(ctx context.Context, conn *source.Conn, databases []string, values
 		}
 		id := streamID(t.Name)
 		if other, taken := owners[id]; taken {
-			return fmt.Errorf("%s and %s would both have the stream id %q; leave one database out with filter_dbs",
+			return fault.Input("%s and %s would both have the stream id %q; leave one database out with filter_dbs",
 				other.Quoted(), t.Name.Quoted(), id)
 		}
 		owners[id] = t.Name

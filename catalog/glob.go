@@ -18,7 +18,14 @@ func Match(glob, name string) bool {
 	return matched
 }
 
-func isLiteral(glob string) bool { return !strings.ContainsAny(glob, wildcards) }
+// isLiteral holds for a malformed glob too, such as "price[", which can only be a name.
+func isLiteral(glob string) bool {
+	if !strings.ContainsAny(glob, wildcards) {
+		return true
+	}
+	_, err := path.Match(glob, "")
+	return err != nil
+}
 
 // specificity ranks globs: a plain name first, then by the characters that must match.
 func specificity(glob string) int {

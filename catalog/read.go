@@ -20,6 +20,7 @@ func Read(data []byte, rules Rules) ([]spec.Stream, error) {
 	if err != nil {
 		return nil, fault.Input("catalog: %w", err)
 	}
+	warnOfMistypedKeys(data)
 	var wishes []wish
 	var unselected []table.Name
 	for i := range entries {
@@ -77,7 +78,9 @@ func (e *entry) wish(name table.Name, own *metadata, includeNew bool) (wish, err
 		}
 	}
 	w := wish{id: cmp.Or(e.ID, streamID(name)), table: name}
-	w.choose, w.excluded = e.columnChoices(includeNew)
+	listed := e.listedColumns()
+	warnOfUnsupported(w.id, listed)
+	w.choose, w.excluded = e.columnChoices(listed, includeNew)
 
 	method := cmp.Or(own.Method, own.ReplicationMethod, e.ReplicationMethod, own.ForcedMethod)
 	w.replicationKey = cmp.Or(own.Key, own.ReplicationKey, e.ReplicationKey)
@@ -117,7 +120,7 @@ func firstList(lists ...columns) []string {
 	return nil
 }
 
-func (e *entry) columnChoices(includeNew bool) (choose func(string) spec.Choice, excluded []string) {
+func (e *entry) listedColumns() map[string]columnSettings {
 	listed := make(map[string]columnSettings, len(e.Schema.Properties))
 	for name, settings := range e.Schema.Properties {
 		listed[name] = settings
@@ -127,6 +130,25 @@ func (e *entry) columnChoices(includeNew bool) (choose func(string) spec.Choice,
 			listed[m.Breadcrumb[1]] = m.Metadata.over(listed[m.Breadcrumb[1]])
 		}
 	}
+	return listed
+}
+
+// warnOfUnsupported names the columns that no one chose to leave out. Meltano writes "selected": false for
+// them by itself, so that is no sign of a choice.
+func warnOfUnsupported(stream string, listed map[string]columnSettings) {
+	var names []string
+	for name, settings := range listed {
+		if settings.Inclusion == unsupported {
+			names = append(names, name)
+		}
+	}
+	if slices.Sort(names); len(names) > 0 {
+		slog.Warn(fmt.Sprintf("%s: the catalog marks %q as unsupported, and such columns are left out; if another tap wrote it, "+
+			"make it again with --discover (under Meltano, --refresh-catalog)", stream, names))
+	}
+}
+
+func (e *entry) columnChoices(listed map[string]columnSettings, includeNew bool) (choose func(string) spec.Choice, excluded []string) {
 	// The server ignores the case of column names.
 	choices := make(map[string]spec.Choice, len(listed))
 	for name, settings := range listed {

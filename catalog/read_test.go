@@ -3,6 +3,7 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -111,7 +112,8 @@ func TestCatalogWinsOverStreamsWhichWinOverDefaults(t *testing.T) {
 
 func TestOptionsOfUnselectedOrVanishedStreamsAreHarmless(t *testing.T) {
 	catalog := catalogOf("shop orders", `shop order "selected": false`)
-	streams := read(t, catalog, `{"streams": {"shop-order": {"where": "a"}, "shop-vanished": {"where": "b"}}}`)
+	streams := read(t, catalog, `{"streams": {"shop-order": {"where": "a"}, "shop-vanished": {"where": "b"},
+		"shop-orders2": {"where": "c"}, "shop-orders_*": {"where": "d"}}}`)
 	if len(streams) != 1 || streams[0].Where != "" {
 		t.Errorf("got %+v", streams)
 	}
@@ -152,5 +154,28 @@ func TestMatch(t *testing.T) {
 		if got := Match(c.glob, c.name); got != c.want {
 			t.Errorf("Match(%q, %q) = %v", c.glob, c.name, got)
 		}
+	}
+}
+
+func assertLogs(t *testing.T, phrase string, action func()) {
+	t.Helper()
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	action()
+	if got := strings.ReplaceAll(log.String(), `\"`, `"`); !strings.Contains(got, phrase) {
+		t.Errorf("the log lacks %q:\n%s", phrase, got)
+	}
+}
+
+func TestWhatACatalogLosesIsLogged(t *testing.T) {
+	const column = `a b "is-view": false}}, {"breadcrumb": ["properties", "card"], "metadata": {`
+	for stream, want := range map[string]string{
+		`a b "replication-methd": "LOG_BASED"`: `"replication-methd" is ignored; did you mean "replication-method"?`,
+		column + `"selectd": false`:            `stream "a-b": the metadata key "selectd" is ignored; did you mean "selected"?`,
+		column + `"inclusion": "unsupported"`:  `marks ["card"] as unsupported`,
+		`a orders "selected": false`:           `"a-orders" under streams has no effect`,
+	} {
+		assertLogs(t, want, func() { read(t, catalogOf(stream), `{"streams": {"a-orders": {"where": "x"}}}`) })
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
-	"tap-mysql/internal/textfile"
 )
 
 // Rules is what the config says about streams. The JSON names are the config's.
@@ -168,6 +167,7 @@ func (r Rules) checkUnused(globs []string, streams []spec.Stream, unselected []t
 	}
 	for _, glob := range globs {
 		if slices.ContainsFunc(others, func(a aliases) bool { return a.match(glob) }) {
+			slog.Info(fmt.Sprintf("config: %q under streams has no effect, because no stream that it matches is selected", glob))
 			continue
 		}
 		if nearest := nearestStream(glob, lacking); nearest != "" {
@@ -176,16 +176,4 @@ func (r Rules) checkUnused(globs []string, streams []spec.Stream, unselected []t
 		slog.Warn(fmt.Sprintf("config: %q under streams matches no stream and has no effect", glob))
 	}
 	return nil
-}
-
-// nearestStream also recognises a table's name that lacks its database.
-func nearestStream(word string, streams []aliases) string {
-	known := make([]string, 0, 2*len(streams))
-	for _, a := range streams {
-		if strings.HasSuffix(a.id, "-"+word) {
-			return a.id
-		}
-		known = append(known, a.name, a.id)
-	}
-	return textfile.Nearest(word, known)
 }

@@ -12,7 +12,6 @@ import (
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
-	"tap-mysql/internal/textfile"
 )
 
 // candidate is a table or view with the patterns that apply to it.
@@ -59,7 +58,7 @@ func Select(ctx context.Context, conn *source.Conn, databases, selection []strin
 		return nil, err
 	}
 	if len(wishes) == 0 && all.include() {
-		return nil, fault.Input("config: select matches no table; streams are named <database>-<table>, and --discover lists them")
+		slog.Warn("config: select matches no table, so nothing is synced; streams are named <database>-<table>, and --discover lists them")
 	}
 	return rules.resolve(wishes, unselected)
 }
@@ -105,7 +104,7 @@ func listTables(ctx context.Context, conn *source.Conn, databases []string) ([]*
 }
 
 // checkStreamNames refuses a pattern that matches nothing when a near name would change what is sent. Any
-// other may be for a table that is gone, which must not stop the rest.
+// other may be for a table that is gone or yet to come, which must not stop the rest.
 func checkStreamNames(all patterns, candidates []*candidate) error {
 	for _, p := range all {
 		if slices.ContainsFunc(candidates, func(c *candidate) bool { return c.names.match(p.stream) }) {
@@ -153,11 +152,22 @@ func checkColumnNames(ctx context.Context, conn *source.Conn, candidates []*cand
 		return fmt.Errorf("cannot read the columns that select names: %w", err)
 	}
 	for _, p := range spelled {
+		warnOfExcludedKeys(p, scope[p], tables)
 		if err := checkColumnName(p, scope[p], tables); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func warnOfExcludedKeys(p pattern, scope []*candidate, tables map[table.Name]*table.Table) {
+	for _, c := range scope {
+		if described := tables[c.table]; p.excludes && described != nil {
+			if key := described.Key(); key != nil && slices.ContainsFunc(key.Columns, p.matchesColumn) {
+				slog.Warn(fmt.Sprintf("config: %q in select has no effect on %s, because a key column is always sent", p.text, c.names.name))
+			}
+		}
+	}
 }
 
 func checkColumnName(p pattern, scope []*candidate, tables map[table.Name]*table.Table) error {
@@ -177,7 +187,7 @@ func checkColumnName(p pattern, scope []*candidate, tables map[table.Name]*table
 			}
 		}
 	}
-	if nearest := textfile.Nearest(p.column, affected); nearest != "" {
+	if nearest := mistypedFrom(p.column, affected); nearest != "" {
 		return fault.Input("config: %q in select matches no column; did you mean %q? If the column is gone, remove it", p.text, nearest)
 	}
 	slog.Warn(fmt.Sprintf("config: %q in select matches no column and has no effect", p.text))

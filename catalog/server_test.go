@@ -99,9 +99,7 @@ func TestCatalogLinesFitMeltanosLimit(t *testing.T) {
 func TestCollidingStreamIDs(t *testing.T) {
 	conn, database := connect(t, testserver.MySQL84, "CREATE TABLE `b-c` (id INT); CREATE DATABASE `$db-b`; CREATE TABLE `$db-b`.c (id INT)")
 	err := Discover(t.Context(), conn, []string{database, database + "-b"}, spec.Values{}, new(bytes.Buffer))
-	if want := fmt.Sprintf("`%[1]s`.`b-c` and `%[1]s-b`.`c`", database); err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want %s", err, want)
-	}
+	assertRefused(t, err, fmt.Sprintf("`%[1]s`.`b-c` and `%[1]s-b`.`c`", database))
 }
 
 func TestUnknownTypeIsMarkedUnsupported(t *testing.T) {
@@ -140,6 +138,9 @@ func TestSelect(t *testing.T) {
 				"shop-_orders_gho":              "_orders_gho",
 				`shop-v1\.users.id`:             "v1.users",
 				"shop-orders shop-long_removed": "orders",
+				"later-* shop-notes_*":          "",
+				`shop-notes shop-v2\.users`:     "notes",
+				"shop-notes !*.body2":           "notes",
 			} {
 				assertEqual(t, want, tablesOf(choose(selection)))
 			}
@@ -157,10 +158,24 @@ func TestSelect(t *testing.T) {
 				"!shop-note":             `did you mean "` + database + `-notes"?`,
 				"!*.pasword":             `did you mean "password"?`,
 				"shop-orders.piad":       `did you mean "paid"?`,
-				"nothing*":               "select matches no table",
 			} {
 				_, err := try(selection)
 				assertRefused(t, err, want)
+			}
+		})
+	}
+}
+
+func TestSelectWarnsOfPatternsWithoutEffect(t *testing.T) {
+	conn, database := connect(t, testserver.MySQL84, shop)
+	for selection, want := range map[string]string{
+		"later-*":        "select matches no table",
+		"!*-orders.ID":   "a key column is always sent",
+		"!*-orders.[a-c": "matches no column",
+	} {
+		assertLogs(t, want, func() {
+			if _, err := Select(t.Context(), conn, []string{database}, []string{selection}, rulesOf(t, `{}`)); err != nil {
+				t.Error(err)
 			}
 		})
 	}

@@ -28,6 +28,9 @@ func (t *Tap) Check(ctx context.Context, out io.Writer) error {
 	if err == nil {
 		c.section("Selection")
 		c.note("%s", t.describeInputs(len(job.Streams)))
+		if len(job.Streams) == 0 {
+			c.warn("a sync would send nothing; check filter_dbs, the selection and the account's SELECT grants")
+		}
 		err = c.streams(ctx)
 	}
 	// What was learned before an error is worth printing too.

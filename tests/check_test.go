@@ -23,6 +23,9 @@ func TestCheckDescribesEachStream(t *testing.T) {
 		p.Run()
 		p.EditState("parents", harness.Bookmark{"replication_method": incremental})
 		assertPrinted(t, p.Command("check"), "next run INCREMENTAL")
+
+		p.Config["select"] = []string{"later-*"}
+		assertPrinted(t, p.Command("check"), "a sync would send nothing")
 	})
 }
 

@@ -25,7 +25,7 @@ func (p *program) run(ctx context.Context, args []string) error {
 		UsageText: usage, Description: epilogue,
 		Flags:    sharedFlags(),
 		Commands: []*cli.Command{checkCommand(), p.verifyCommand(), stateCommand()},
-		Before:   p.applyLogLevel,
+		Before:   p.applySharedFlags,
 		Action:   p.singer,
 
 		DisableSliceFlagSeparator: true,
@@ -53,7 +53,10 @@ func reportUsageErrors(commands []*cli.Command) {
 	}
 }
 
-func (p *program) applyLogLevel(c *cli.Context) error {
+func (p *program) applySharedFlags(c *cli.Context) error {
+	if c.IsSet("format") && !c.Bool("about") && c.Args().First() != "verify" {
+		return fault.Input("--format applies only to --about and verify; leave it out")
+	}
 	if level := c.String("log-level"); level != "" {
 		return p.console.setLevel(level)
 	}

@@ -75,6 +75,9 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	if !isUnknown {
 		return fault.Input("%w; %s", err, seeHelp)
 	}
+	if name == "against" || name == "repair" {
+		return fault.Input("--%s is a flag of verify; write it after that word", name)
+	}
 	var known []string
 	for _, flag := range slices.Concat(c.App.Flags, c.Command.Flags) {
 		known = append(known, "--"+flag.Names()[0])

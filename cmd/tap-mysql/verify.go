@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -28,7 +29,7 @@ func (p *program) verify(c *cli.Context, t *tap.Tap) error {
 	if v.Against == "" {
 		return fault.Input("verify needs a destination; add --against with a file of Singer messages, a target-jsonl folder or a postgres:// URL")
 	}
-	if format := c.String("format"); c.IsSet("format") && format != "table" {
+	if format := strings.ToLower(c.String("format")); c.IsSet("format") && format != "table" {
 		if v.JSON = format == "json"; !v.JSON {
 			return fault.Input("verify has no format %q; use table or json", format)
 		}

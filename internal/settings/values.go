@@ -93,7 +93,9 @@ func (v Values) checkUnsupported() error {
 }
 
 func isOff(value any) bool {
-	return value == nil || slices.Contains([]string{"false", "0", "map[]", "{}"}, strings.ToLower(fmt.Sprint(value)))
+	text := fmt.Sprint(value)
+	on, isBoolean := textfile.Boolean(text)
+	return value == nil || isBoolean && !on || slices.Contains([]string{"map[]", "{}", "[]", "null"}, text)
 }
 
 // addDefaults leaves an absent object absent, since batch_config acts by being there.

@@ -113,3 +113,15 @@ func TestSwitchedOffKeysOfOtherTapsPassQuietly(t *testing.T) {
 		t.Errorf("logged %s", log)
 	}
 }
+
+func TestUnsupportedSettingsThatAreOffPass(t *testing.T) {
+	log := captureLog(t)
+	for _, off := range []string{`{}`, `[]`, `false`, `0`, `null`, `"no"`, `"False"`, `"{}"`, `"null"`, `""`} {
+		values := Values{}
+		must(t, values.AddJSON([]byte(`{"stream_maps": `+off+`, "flattening_enabled": `+off+`, "is_vitess": `+off+`}`)))
+		must(t, values.Decode(new(struct{})))
+	}
+	if log.Len() > 0 {
+		t.Errorf("logged %s", log)
+	}
+}

@@ -31,7 +31,7 @@ func Read(r io.Reader) ([]byte, error) {
 }
 
 // Clean gives a file's one JSON value as UTF-8, or nil if the file is blank. An error gives the place of
-// the fault and never quotes the file, which may hold a secret.
+// the fault and quotes no value of the file, which may hold a secret.
 func Clean(data []byte) ([]byte, error) {
 	if len(data) > MaxBytes {
 		return nil, errTooLarge
@@ -51,6 +51,9 @@ func Clean(data []byte) ([]byte, error) {
 	}
 	if !json.Valid(data) {
 		return nil, syntaxError(data)
+	}
+	if err := checkDuplicates(data); err != nil {
+		return nil, err
 	}
 	return data, nil
 }
@@ -91,20 +94,16 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 
 // tooDeep gives the offset of the first bracket past MaxDepth, or -1.
 func tooDeep(data []byte) int {
-	depth, quoted := 0, false
+	depth := 0
 	for at := 0; at < len(data); at++ {
-		switch c := data[at]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-			if c == '\\' {
-				at++
-			}
-		case c == '{' || c == '[':
+		switch data[at] {
+		case '"':
+			at = endOfString(data, at) - 1
+		case '{', '[':
 			if depth++; depth > MaxDepth {
 				return at
 			}
-		case c == '}' || c == ']':
+		case '}', ']':
 			depth--
 		}
 	}

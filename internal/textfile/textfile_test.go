@@ -88,3 +88,15 @@ func TestNearest(t *testing.T) {
 		}
 	}
 }
+
+func TestCleanRefusesAKeyWithTwoValues(t *testing.T) {
+	_, err := Clean([]byte(`{"a": {"resync" : true, "b": [{"resync": 1}],` + "\n" + `"resync": false}}`))
+	if want := `line 2, column 1: the key "resync" stands twice`; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+	for _, file := range []string{`{"a": [1, 2], "a":[1,2] }`, `[{"a": 1}, {"a": 2}]`, `{"a": {"a": "\"a\":,}"}, "b": "a"}`, `"a"`} {
+		if _, err := Clean([]byte(file)); err != nil {
+			t.Errorf("%s: %v", file, err)
+		}
+	}
+}
