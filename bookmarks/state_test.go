@@ -285,3 +285,12 @@ func TestWarningsAreBoundedAndKeepTheOldestAndNewest(t *testing.T) {
 		t.Errorf("the warnings are %s", got)
 	}
 }
+
+func TestEveryKeyIsDocumented(t *testing.T) {
+	page := must(os.ReadFile(filepath.Join("..", "docs", "state.md")))
+	for _, key := range keysOf(new(Bookmark).encode()) {
+		if !bytes.Contains(page, []byte("`"+key+"`")) {
+			t.Errorf("docs/state.md does not describe %s", key)
+		}
+	}
+}

@@ -119,7 +119,7 @@ var logGapCases = map[string]func(*testing.T, *testserver.Server){
 		signInWithoutProcess(t, p)
 		createOrders(p, 100)
 		p.SetMethod(logBased)
-		interruptOrdersCopy(t, p, 40)
+		interruptOrdersCopy(t, p)
 		missPurgedWrites(t, p)
 		p.Run().AssertSent("orders", 60+2, 0)
 		assertOnlyUnknownDelete(t, p, "has been purged")

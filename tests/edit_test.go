@@ -68,7 +68,7 @@ func TestKeyRewoundInTheMiddleOfACopyIsHonoured(t *testing.T) {
 	p := onMySQL84(t)
 	createOrders(p, 100)
 	p.SetMethod(logBased)
-	interruptOrdersCopy(t, p, 40)
+	interruptOrdersCopy(t, p)
 	p.EditState("orders", harness.Bookmark{"replication_key_value": "2024-01-01T00:31:00Z"})
 	p.Run().AssertSent("orders", 60+70, 0)
 }
@@ -157,7 +157,7 @@ func TestStateCommandsFitBetweenGetAndSet(t *testing.T) {
 	signInWithoutProcess(t, p)
 	createOrders(p, 100)
 	p.SetMethod(logBased)
-	interruptOrdersCopy(t, p, 40)
+	interruptOrdersCopy(t, p)
 	through := func(args ...string) []byte {
 		wrapped, err := json.Marshal(map[string]any{"singer_state": p.State})
 		if err != nil {

@@ -71,9 +71,10 @@ func assertCopies(t *testing.T, p *harness.Pipeline, phrases ...string) {
 	p.AssertNoWarnings("orders")
 }
 
-// interruptOrdersCopy leaves the pipeline as after a crash at the first STATE that has a cursor.
-func interruptOrdersCopy(t *testing.T, p *harness.Pipeline, chunkRows int) {
+// interruptOrdersCopy leaves the pipeline as after a crash at the STATE that follows the first 40 rows.
+func interruptOrdersCopy(t *testing.T, p *harness.Pipeline) {
 	t.Helper()
+	const chunkRows = 40
 	p.Config["chunk_rows"], p.Config["state_interval_seconds"] = chunkRows, 0
 	tap := p.Start()
 	tap.UntilRecords("orders", chunkRows)
@@ -148,7 +149,7 @@ func TestUnfinishedCopyIsFinishedUnderAnyMethod(t *testing.T) {
 				signInWithoutProcess(t, p)
 				createOrders(p, 100)
 				p.SetMethod(from)
-				interruptOrdersCopy(t, p, 40)
+				interruptOrdersCopy(t, p)
 				version := p.Bookmark("orders").Text("version")
 				p.Exec("UPDATE orders SET item = 'behind the cursor' WHERE id = 3")
 				p.SetMethod(to)
