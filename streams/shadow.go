@@ -17,6 +17,7 @@ import (
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/table"
+	"tap-mysql/internal/value"
 )
 
 // gh-ost and pt-online-schema-change alter an empty shadow of a table, fill it, and swap the two. The
@@ -45,10 +46,9 @@ func (f *follower) takeArrival(ctx context.Context, from table.Name, event *binl
 		return f.replace(nil, "the table was swapped for "+from.Table+", and the tap cannot read the log from where that was created", event)
 	}
 	m := &migration{follower: f, name: from, missing: map[string]keyset.Key{}}
-	want := func(name table.Name) bool { return name == f.table || name == from }
-	err = scanLog(ctx, f.tail.log, created.at, event.Start, want, func(e *binlog.Event) error { return m.take(ctx, e) })
+	err = m.read(ctx, created.at, event)
 	switch {
-	case errors.Is(err, errNotAMigration), err == nil && (m.altered == nil || !m.isKeptInStep):
+	case errors.Is(err, errNotAMigration):
 		return f.replace(nil, "the table was swapped for "+from.Table+", which is not known to hold the same rows", event)
 	case err != nil:
 		return err
@@ -73,6 +73,27 @@ type migration struct {
 	before, after binlog.Image
 	// missing holds the keys that were inserted into the table, and not yet into the shadow.
 	missing map[string]keyset.Key
+	// overflowed is true if there were too many of them to hold.
+	overflowed bool
+}
+
+// read goes through the migration's log, and queues the rows that are to be read again.
+func (m *migration) read(ctx context.Context, created position.Position, swap *binlog.Event) error {
+	if created.Time.IsZero() {
+		created.Time = swap.Time
+	}
+	earlier, err := m.readPrelude(ctx, created, swap)
+	if err != nil {
+		return err
+	}
+	want := func(name table.Name) bool { return name == m.table || name == m.name }
+	if err := scanLog(ctx, m.tail.log, created, swap.Start, want, func(e *binlog.Event) error { return m.take(ctx, e) }); err != nil {
+		return err
+	}
+	if m.altered == nil || !m.isKeptInStep {
+		return errNotAMigration
+	}
+	return earlier.reread(ctx)
 }
 
 // finish moves the follower to the shadow's definition.
@@ -138,61 +159,88 @@ func (m *migration) takeStep(step *ddl.Step, statement []byte) error {
 }
 
 func (m *migration) takeRows(ctx context.Context, event *binlog.Event) error {
-	if len(m.shape.Key) == 0 {
+	switch {
+	case len(m.shape.Key) == 0:
+		return nil
+	case event.Rows.Map.Name == m.table:
+		return m.eachTableChange(ctx, event, func(c *change) error {
+			m.trackMissing(c)
+			return m.rereadChange(c)
+		})
+	case m.altered == nil:
+		return errNotAMigration
+	case len(m.missing) == 0:
 		return nil
 	}
-	definition, visit := m.definition, func(c *change) error { return m.takeTableChange(ctx, c) }
-	if event.Rows.Map.Name == m.name {
-		if m.altered == nil {
+	return m.eachChangeAs(m.altered.definition, event, m.takeShadowChange)
+}
+
+func (m *migration) eachTableChange(ctx context.Context, event *binlog.Event, visit func(*change) error) error {
+	err := m.eachChangeAs(m.definition, event, func(c *change) error {
+		if err := m.settleVerdicts(ctx, c); err != nil {
+			return err
+		}
+		if !c.isIdentified() {
 			return errNotAMigration
 		}
-		definition, visit = m.altered.definition, m.takeShadowChange
+		return visit(c)
+	})
+	if err != nil {
+		return err
 	}
+	return m.limitRereads(ctx)
+}
+
+func (m *migration) eachChangeAs(definition *table.Definition, event *binlog.Event, visit func(*change) error) error {
+	const mostDecoders = 16
 	decoder := m.decoders[event.Rows.Map]
 	if decoder == nil {
 		var err error
 		if decoder, err = m.shape.Decoder(definition, event.Rows.Map); err != nil {
 			return errNotAMigration
 		}
-		if len(m.decoders) == 0 || len(m.decoders) > 16 {
+		if m.decoders == nil || len(m.decoders) > mostDecoders {
 			m.decoders = map[*binlog.TableMap]*rows.Decoder{}
 		}
 		m.decoders[event.Rows.Map] = decoder
 	}
-	if err := eachChange(event, decoder, &m.before, &m.after, visit); err != nil {
-		return err
-	}
-	return m.limitRereads(ctx)
-}
-
-// takeTableChange reads the row again, since the write may never have reached the shadow. That happens
-// when the tool runs on another primary, whose RENAME can overtake the write.
-func (m *migration) takeTableChange(ctx context.Context, c *change) error {
-	const mostTracked = 100_000
-	if err := m.settleVerdicts(ctx, c); err != nil {
-		return err
-	}
-	if !c.isIdentified() {
+	err := eachChange(event, decoder, &m.before, &m.after, visit)
+	if errors.Is(err, value.ErrMismatch) {
 		return errNotAMigration
 	}
-	isMissing := c.before == nil
+	return err
+}
+
+// rereadChange reads the row again, since the write may never have reached the shadow. That happens
+// when the tool runs on another primary, whose RENAME can overtake the write.
+func (m *migration) rereadChange(c *change) error {
 	if c.was != filter.Out {
 		if err := m.rereadOrDelete(c, c.before, c.was); err != nil {
 			return err
 		}
-		isMissing = m.forget(c, c.before)
 	}
 	if c.is == filter.Out {
 		return nil
 	}
-	if key, err := c.decoder.Key(c.after.Cells); err == nil && isMissing && len(m.missing) < mostTracked {
-		m.missing[key.Identity()] = key
-	}
 	return m.rereadOrDelete(c, c.after, c.is)
 }
 
+// trackMissing notes an inserted row, and follows it through later changes.
+func (m *migration) trackMissing(c *change) {
+	const mostTracked = 100_000
+	isMissing := c.before == nil || c.was != filter.Out && m.forget(c, c.before)
+	if !isMissing || c.is == filter.Out {
+		return
+	}
+	if len(m.missing) >= mostTracked {
+		m.overflowed = true
+	} else if key, err := c.decoder.Key(c.after.Cells); err == nil {
+		m.missing[key.Identity()] = key
+	}
+}
+
 func (m *migration) takeShadowChange(c *change) error {
-	if len(m.missing) > 0 && c.after != nil && c.decoder.Identifies(c.after) {
+	if c.after != nil && c.decoder.Identifies(c.after) {
 		m.forget(c, c.after)
 	}
 	return nil

@@ -120,28 +120,39 @@ func TestRowsLostBetweenDualPrimaries(t *testing.T) {
 	a, b := testserver.Start(t, testserver.MySQL84), testserver.Start(t, testserver.MySQL84)
 	a.ReplicateFrom(t, b)
 	b.ReplicateFrom(t, a)
-	p := harness.New(t, a)
-	followOrders(p, 12)
+	// A writes to one table during its migration, and to the other before the migration has reached it.
+	during, before := harness.New(t, a), harness.New(t, a)
+	followOrders(during, 12)
+	followOrders(before, 12)
 	b.AwaitReplication(t, a)
-	g := startGhost(harness.Attach(t, b, p.Database), "ADD colour VARCHAR(9) AFTER id")
-	g.copyRows(1, 12)
-	a.AwaitReplication(t, b)
-
-	// None of these writes reaches B before its swap, and so none reaches A's shadow.
 	b.Exec(t, "STOP REPLICA")
-	p.Exec(`INSERT INTO orders (id, item) VALUES (13, 'lost, then written again'), (14, 'lost'), (15, 'lost');
-		UPDATE orders SET price = 1 WHERE id IN (1, 15); DELETE FROM orders WHERE id = 2`)
-	p.Run().AssertSent("orders", 5, 1)
-	g.cutOver()
-	a.AwaitReplication(t, b)
-	p.Exec("INSERT INTO orders (id, colour, item) VALUES (13, 'red', 'second')")
 
-	run := p.Run()
-	run.AssertNoReload("orders", 4)
-	p.AssertEqualsSource("orders")
-	p.AssertWarning("orders", "the source lost rows of "+p.Database+".orders", "id=13; id=14; id=15")
-	if lost := a.Value(t, "SELECT COUNT(*) FROM "+p.Database+".orders WHERE id IN (14, 15)"); lost != "0" {
-		t.Errorf("%s of the rows were not lost", lost)
+	for _, p := range []*harness.Pipeline{during, before} {
+		// None of these writes reaches B before its swap, and so none reaches A's shadow.
+		write := func() {
+			p.Exec(`INSERT INTO orders (id, item) VALUES (13, 'lost, then written again'), (14, 'lost'), (15, 'lost');
+				UPDATE orders SET price = 1 WHERE id IN (1, 15); DELETE FROM orders WHERE id = 2`)
+			p.Run().AssertSent("orders", 5, 1)
+		}
+		if p == before {
+			write()
+		}
+		g := startGhost(harness.Attach(t, b, p.Database), "ADD colour VARCHAR(9) AFTER id")
+		g.copyRows(1, 12)
+		a.AwaitReplication(t, b)
+		if p == during {
+			write()
+		}
+		g.cutOver()
+		a.AwaitReplication(t, b)
+		p.Exec("INSERT INTO orders (id, colour, item) VALUES (13, 'red', 'second')")
+
+		p.Run().AssertNoReload("orders", 4)
+		p.AssertEqualsSource("orders")
+		p.AssertWarning("orders", "the source lost rows of "+p.Database+".orders", "(id=13; id=14; id=15)")
+		if kept := a.Value(t, "SELECT COUNT(*) FROM "+p.Database+".orders WHERE id IN (14, 15)"); kept != "0" {
+			t.Errorf("%s of the rows were not lost", kept)
+		}
 	}
 }
 
