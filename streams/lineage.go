@@ -84,7 +84,7 @@ func (p *pass) traceLineage(ctx context.Context, s *stream, live *table.Table) (
 // needsLineage holds if nothing else reads the log's statements for the stream, or if it has a column to keep out.
 func (s *stream) needsLineage() bool {
 	b := &s.bookmark
-	return b.Method == spec.Incremental || len(b.Delivered.Omitted) > 0 ||
+	return b.Method == spec.Incremental || s.Method == spec.Incremental || len(b.Delivered.Omitted) > 0 ||
 		slices.ContainsFunc(b.Definition.Columns, func(c table.Column) bool { return s.Choose(c.Name) == spec.Deselected })
 }
 

@@ -72,6 +72,16 @@ func TestColumnNameUsedAgainRunsLater(t *testing.T) {
 	})
 }
 
+func TestColumnNameUsedAgainJustBeforeASwitch(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	followOrders(p, 20)
+	p.Exec("ALTER TABLE orders DROP price, ADD price DECIMAL(8,2) AFTER item")
+	p.SetMethod(incremental)
+	assertRecopies(t, p, true, "column price was replaced")
+	p.AssertEqualsSource("orders")
+}
+
 func TestCollationUnderARowFilter(t *testing.T) {
 	t.Parallel()
 	underLogAndKey(t, func(t *testing.T, p *harness.Pipeline) {
