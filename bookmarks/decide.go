@@ -109,7 +109,7 @@ func (b *Bookmark) editProblem(f Facts) string {
 		return ""
 	case b.Method == spec.Incremental && (b.Mark != nil || f.Standing == Absent):
 		return "the stream runs under INCREMENTAL, which does not read the log and would replace it"
-	case f.Standing != Usable:
+	case f.Standing != Usable && f.Standing != Purged:
 		return f.Why
 	}
 	return ""

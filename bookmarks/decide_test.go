@@ -150,7 +150,7 @@ func TestEveryTransition(t *testing.T) {
 		{logs, logs, "behind resync too-large gap=fail after-gap", "copy log", "resync"},
 		{keyed, keyed, "usable key stale", "copy", "a column changed"},
 		{logs, logs, "usable edited-position", "read log", "position was edited"},
-		{logs, logs, "purged time-key edited-position", "refuse edit", "verdict"},
+		{logs, logs, "purged time-key edited-position", "bridge log gap", "verdict"},
 		{logs, logs, "unrelated time-key edited-position", "refuse edit", "verdict"},
 		{logs, logs, "behind time-key edited-position", "refuse edit", "verdict"},
 		{keyed, keyed, "usable key mark edited-position", "refuse edit", "INCREMENTAL"},
@@ -228,7 +228,7 @@ func brokenRule(b *Bookmark, f Facts, p Plan) string {
 		{p.Gap && f.Standing != Absent, b.Gaps == 0, "a second gap in a row fails"},
 		{p.Gap && is(StartBridge), f.TimeKey && f.OnLogGap == spec.Bridge, "a gap is bridged only by time, and only if allowed"},
 		{p.Gap && is(StartCopy), !f.TooLarge, "a large table is not recopied for a gap"},
-		{typed && f.Standing != Usable && f.Standing != Absent && !asked && b.Method != full, p.BadEdit, "a typed position is used or refused"},
+		{typed && (f.Standing == Unrelated || f.Standing == Behind) && !asked && b.Method != full, p.BadEdit, "a typed position that the log never held is refused"},
 		{settled && b.Method == logs && f.Standing == Usable, is(ReadLog), "a usable position costs no reload"},
 		{settled && b.Method == keyed && b.Key.Known && f.Standing != Behind, is(QueryKey, ReadLog), "a known key costs no reload"},
 	} {
