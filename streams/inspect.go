@@ -13,7 +13,7 @@ import (
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/rows"
-	"tap-mysql/internal/singer"
+	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
 )
 
@@ -25,9 +25,8 @@ type Inspection struct {
 
 // Inspected is one stream of an Inspection.
 type Inspected struct {
-	Name   string
-	Shape  *rows.Shape
-	Schema *singer.Schema
+	Name  string
+	Shape *rows.Shape
 	// Version is 0 if the state has no bookmark for the stream.
 	Version int64
 	// Unfinished says which copy or bridge is due or under way, so that the destination cannot be whole yet.
@@ -56,13 +55,18 @@ func Inspect(ctx context.Context, job Job) (*Inspection, error) {
 		}
 		summary, _ := job.State.Summary(s.Name) // The bookmark has been read once.
 		inspection.Streams = append(inspection.Streams,
-			&Inspected{Name: s.Name, Shape: w.shape, Schema: w.schema, Version: s.bookmark.Version, Unfinished: summary.Copy, work: w})
+			&Inspected{Name: s.Name, Shape: w.shape, Version: s.bookmark.Version, Unfinished: summary.Copy, work: w})
 	}
 	return inspection, nil
 }
 
 // Close ends the inspection's connections.
 func (i *Inspection) Close() { i.pass.close() }
+
+// AwaitCalm waits while the server is busier than max_threads_running allows.
+func (i *Inspection) AwaitCalm(ctx context.Context, conn *source.Conn) error {
+	return newThrottle(i.pass.Run).awaitCalm(ctx, conn)
+}
 
 // ErrChangedWholesale says that a table was altered, emptied or written by a statement after its bookmark, so
 // that its changed rows cannot be listed.

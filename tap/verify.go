@@ -43,8 +43,11 @@ func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Rep
 		return fault.Input("there is no stream to verify; select a table that exists, in the catalog or with select")
 	}
 	report, err := verify.Run(ctx, verify.Job{
-		Dialer: t.dialer, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair,
-		RowsPerSecond: t.run.MaxRowsPerSecond, Progress: reporter,
+		Dialer: t.dialer, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Progress: reporter,
+		Load: verify.Load{
+			ChunkRows: t.run.ChunkRows, MaxRowsPerSecond: t.run.MaxRowsPerSecond, MaxThreadsRunning: t.run.MaxThreadsRunning,
+			AwaitCalm: inspection.AwaitCalm,
+		},
 	})
 	reporter.Close() // Its bars would run into the report.
 	if err != nil {

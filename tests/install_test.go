@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"tap-mysql/internal/testserver"
@@ -20,9 +21,14 @@ type workspace struct {
 	env []string
 }
 
+// compileOnce fills the build cache, so that parallel installers only link instead of each compiling everything.
+var compileOnce sync.Once
+
 // copyOfSources holds what a build needs, as it stands in the working tree.
 func copyOfSources(t *testing.T) *workspace {
-	w := &workspace{t: t, dir: harness.Root(t), env: os.Environ()}
+	// With the wheel's settings, Go's build cache serves every copy, whatever its folder.
+	w := &workspace{t: t, dir: harness.Root(t), env: append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false")}
+	compileOnce.Do(func() { w.run("go", "build", "./tap", "github.com/urfave/cli/v2") })
 	target := t.TempDir()
 	w.run("cp", "-R", "go.mod", "go.sum", "pyproject.toml", "meltano.yml", "packaging", "scripts",
 		"cmd", "tap", "streams", "bookmarks", "catalog", "internal", target)
@@ -59,8 +65,7 @@ func assertSyncs(t *testing.T, binary string) {
 func TestInstallWithGo(t *testing.T) {
 	t.Parallel()
 	w, bin := copyOfSources(t), t.TempDir()
-	// These two let it share compiled packages with the wheel's build.
-	w.env = append(w.env, "GOBIN="+bin, "CGO_ENABLED=0", "GOFLAGS=-trimpath")
+	w.env = append(w.env, "GOBIN="+bin)
 	w.run("go", "install", "./cmd/tap-mysql")
 	assertSyncs(t, filepath.Join(bin, "tap-mysql"))
 }

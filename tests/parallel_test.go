@@ -50,10 +50,11 @@ func TestMaxRowsPerSecondBoundsAChunk(t *testing.T) {
 	p.AssertEqualsSource("orders")
 }
 
-func TestMaxThreadsRunningPausesTheCopy(t *testing.T) {
+func TestMaxThreadsRunningPausesCopyAndVerify(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, testserver.Start(t, testserver.MariaDB))
 	createOrders(p, 10)
+	delivered := harness.WriteFile(t, "out.jsonl", p.Run().Stdout)
 	p.Config["max_threads_running"] = 2
 	holder := p.Server.Session(t)
 	if _, err := holder.ExecContext(context.Background(), "DO GET_LOCK('busy', 0)"); err != nil {
@@ -71,10 +72,14 @@ func TestMaxThreadsRunningPausesTheCopy(t *testing.T) {
 	}
 	process := p.Start()
 	process.AwaitLog("paused while the source is busy")
+	// With nothing to repair, stdout stays empty.
+	verification := p.Start("verify", "--against", delivered, "--repair")
+	verification.AwaitLog("paused while the source is busy")
 	_, err := holder.ExecContext(context.Background(), "DO RELEASE_LOCK('busy')")
 	if errs := []error{err, <-waited, <-waited, <-waited}; slices.ContainsFunc(errs, func(err error) bool { return err != nil }) {
 		t.Fatal(errs)
 	}
+	verification.Wait().AssertSucceeded()
 	process.Wait().AssertSucceeded()
 	p.AssertEqualsSource("orders")
 }

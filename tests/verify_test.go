@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -118,6 +119,8 @@ func TestVerifyFindsAndRepairsDamageInPostgres(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := verifyPipeline(t, awkwardTables+`;
+				CREATE TABLE textless (id INT PRIMARY KEY, İsim INT, doc JSON);
+				INSERT INTO textless VALUES (1, 2, JSON_ARRAY(12345678901234567890.123456789));
 				CREATE TABLE customers (id INT PRIMARY KEY); INSERT INTO customers VALUES (1), (2);
 				CREATE TABLE orders (id INT PRIMARY KEY, customer INT, price DECIMAL(12,4), given VARCHAR(9), family VARCHAR(9),
 					placed DATETIME(6), doc JSON, FOREIGN KEY (customer) REFERENCES customers (id) ON DELETE CASCADE);
@@ -126,8 +129,8 @@ func TestVerifyFindsAndRepairsDamageInPostgres(t *testing.T) {
 			pg := testserver.StartPostgres(t)
 			target := newTarget(t, pg)
 			messages := p.Run().Stdout
-			if v := assertAbsent(t, p, pg.URL()); v != 3 {
-				t.Fatalf("%d streams are reported as missing, want 3", v)
+			if v := assertAbsent(t, p, pg.URL()); v != 4 {
+				t.Fatalf("%d streams are reported as missing, want 4", v)
 			}
 			p.Exec("DELETE FROM orders WHERE id IN (19, 20); DELETE FROM customers WHERE id = 2; SET sql_log_bin = 0; UPDATE orders SET given = 'Bo' WHERE id = 12")
 			target.Load(append(messages, p.Run().Stdout...))
@@ -301,10 +304,17 @@ func TestVerifyRepairsManyRowsOfSeveralStreams(t *testing.T) {
 	p.Exec(`CREATE TABLE a (id BINARY(3), part DECIMAL(6,2), n INT, PRIMARY KEY (id, part)); CREATE TABLE b LIKE a;
 		INSERT INTO a SELECT UNHEX(HEX(seq DIV 2)), seq / 4, 0 FROM seq_1_to_1200; INSERT INTO b SELECT * FROM a`)
 	p.SetMethod("LOG_BASED")
+	p.Config["add_log_metadata"] = true
 	messages := p.Run().Stdout
+	p.Config["chunk_rows"] = 100 // Pages end inside one id, and with the table.
 	p.Exec("SET sql_log_bin = 0; UPDATE a SET n = 1; DELETE FROM b WHERE part > 25")
 	repair := repairMessages(t, p, harness.WriteFile(t, "out.jsonl", messages), 1200, 1100)
 	assertVerdict(t, p, harness.WriteFile(t, "out.jsonl", slices.Concat(messages, repair)), "a")
+	sequenceKey := regexp.MustCompile(`"_sdc_sequence_key":"\d+"`)
+	sent, mended := sequenceKey.FindAllString(string(messages), -1), sequenceKey.FindAllString(string(repair), -1)
+	if len(slices.Compact(mended)) != 2300 || slices.Min(mended) <= slices.Max(sent) || bytes.Count(repair, []byte(`"_sdc_operation":"delete"`)) != 1100 {
+		t.Errorf("an append-only target cannot rank the repair:\n%.1000s", repair)
+	}
 
 	p.Exec("TRUNCATE b")
 	p.Command("verify", "--against", harness.WriteFile(t, "out.jsonl", messages)).AssertFailed(1, p.Stream("b"), "sync it first")

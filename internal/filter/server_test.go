@@ -211,6 +211,7 @@ func (r *trial) check(where string, verdicts map[filter.Verdict]int) bool {
 		r.t.Errorf("%s: %s: a scan finds %v, the index %v", r.definition, where, scanned, lookedUp)
 		return false
 	}
+	var doubts []doubt
 	for id, row := range r.tokens {
 		var tokens [][]byte
 		for _, name := range f.Columns() {
@@ -218,8 +219,46 @@ func (r *trial) check(where string, verdicts map[filter.Verdict]int) bool {
 		}
 		verdict := bound.Match(tokens)
 		verdicts[verdict]++
-		if want := slices.Contains(scanned, id); verdict != filter.AskServer && (verdict == filter.In) != want {
+		if want := slices.Contains(scanned, id); verdict == filter.AskServer {
+			doubts = append(doubts, doubt{tokens, want})
+		} else if (verdict == filter.In) != want {
 			r.t.Errorf("%s: %s: the server says %t of %q", r.definition, where, want, row)
+			return false
+		}
+	}
+	return r.checkQuestions(f, bound, doubts)
+}
+
+// doubt is a row that Match leaves to the server.
+type doubt struct {
+	tokens [][]byte
+	passes bool
+}
+
+// checkQuestions holds the answers about a sample of rows, given as literals, against the scan of the table.
+func (r *trial) checkQuestions(f *filter.Filter, bound *filter.Bound, doubts []doubt) bool {
+	const sampleSize = 12
+	r.random.Shuffle(len(doubts), func(i, j int) { doubts[i], doubts[j] = doubts[j], doubts[i] })
+	doubts = doubts[:min(len(doubts), sampleSize)]
+	var columns []*table.Column
+	for _, name := range f.Columns() {
+		columns = append(columns, r.table.Column(name))
+	}
+	query := "SELECT 0"
+	for _, d := range doubts {
+		question, err := bound.Question(columns, d.tokens)
+		if err != nil {
+			r.t.Fatalf("%s: %s: %q: %v", r.definition, f, d.tokens, err)
+		}
+		query += ", " + question + " IS TRUE"
+	}
+	answers, err := r.conn.Query(r.t.Context(), query)
+	if err != nil {
+		r.t.Fatalf("%s: %s: %v", r.definition, query, err)
+	}
+	for i, d := range doubts {
+		if (answers[0].Int(i+1) == 1) != d.passes {
+			r.t.Errorf("%s: %s: a scan says %t of %q, and the question on literals does not", r.definition, f, d.passes, d.tokens)
 			return false
 		}
 	}

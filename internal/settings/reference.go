@@ -18,7 +18,8 @@ The config is a JSON object, given with ''--config FILE''.
   ''ssh_tunnel.port''. Arrays and objects are written there as JSON.
 - Numbers and booleans may be quoted, and choices may be in any case. Null or an empty string means unset.
 - An unknown key is ignored with a warning that suggests the nearest one.
-- A config, catalog or state file may be UTF-8 or UTF-16, up to %d MiB and %d levels deep.
+- A config, catalog or state file may be UTF-8 or UTF-16, up to %d MiB and %d levels deep. A key that stands
+  twice in one object, with different values, is refused.
 `
 
 const streamsIntroduction = `

@@ -28,7 +28,7 @@ func (c *changedRows) has(ctx context.Context, t *tally, label []byte) (bool, er
 		}
 		if !exact {
 			t.notes = append(t.notes, "Not every change since the bookmark can be listed, as that takes a key and the log; "+
-				"some of these differences may only be waiting for the next sync.")
+				"a row that is reported as a difference may only be waiting for the next sync.")
 		}
 	}
 	if len(c.hashes) == 0 {

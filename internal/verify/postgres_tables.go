@@ -7,6 +7,9 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
 	"tap-mysql/internal/fault"
 )
 
@@ -95,7 +98,7 @@ func routes(stream string) []route {
 		meltano.schema = parts[last-1]
 		pipelinewise = route{parts[at], strings.Join(parts[at+1:], "_")}
 	}
-	pipelinewise.table = strings.ToLower(strings.ReplaceAll(pipelinewise.table, ".", "_"))
+	pipelinewise.table = lowered(strings.ReplaceAll(pipelinewise.table, ".", "_"))
 	return []route{meltano, pipelinewise}
 }
 
@@ -131,7 +134,7 @@ func matchColumns(d *delivery, t *pgTable) *match {
 	pipelinewise := t.isPipelinewise()
 	for i := range d.columns {
 		c := &d.columns[i]
-		found := t.column(c.name, strings.ToLower(c.name), abbreviated(c.name))
+		found := t.column(c.name, lowered(c.name), abbreviated(c.name))
 		switch {
 		case found.name == "" && slices.Contains(d.key, i):
 			d.problem = fault.Input("the table %s has no key column %q; if it is another table of that name, add ?schema=NAME to the URL in --against", t, c.name)
@@ -163,12 +166,17 @@ func abbreviated(name string) string {
 	return string(initials)
 }
 
-// isPipelinewise tells the two targets apart by the columns that only one of them makes.
+// isPipelinewise holds unless the table has a column that only meltanolabs-target-postgres makes. A table of
+// numbers and JSON has none that only pipelinewise's makes.
 func (t *pgTable) isPipelinewise() bool {
-	return t.column("_sdc_table_version", "_sdc_received_at").name == "" && slices.ContainsFunc(t.columns, func(c pgColumn) bool {
-		return c.dataType == "character varying" || c.dataType == "double precision" || c.name == "_sdc_batched_at"
+	return !slices.ContainsFunc(t.columns, func(c pgColumn) bool {
+		return c.name == "_sdc_table_version" || c.name == "_sdc_received_at" ||
+			c.dataType == "text" || strings.HasPrefix(c.dataType, "character varying(")
 	})
 }
+
+// lowered is Python's lower case, which differs from Go's for İ and a final Σ.
+func lowered(name string) string { return cases.Lower(language.Und).String(name) }
 
 func habitsOf(dataType string, pipelinewise bool) habits {
 	switch {

@@ -26,11 +26,12 @@ type mender struct {
 	fresh, delivered *digester
 	waiting          map[identity][]byte
 	announced        bool
+	sequence         int64
 }
 
 func newMender(stream *Stream, t *tally, source *sourceReader, out *singer.Writer) *mender {
 	return &mender{
-		stream: stream, source: source, out: out, result: t.result,
+		stream: stream, source: source, out: out, result: t.result, sequence: time.Now().UnixNano(),
 		fresh: expecting(t.layout), delivered: finding(t.layout), waiting: map[identity][]byte{},
 	}
 }
@@ -67,7 +68,7 @@ func (m *mender) flush(ctx context.Context) error {
 	}
 	for _, label := range slices.SortedFunc(maps.Values(m.waiting), bytes.Compare) {
 		m.result.Deletes++
-		if err := m.out.Records(slices.Concat(envelope.Head, m.deletion(label, now), envelope.Tail)); err != nil {
+		if err := m.send(envelope, m.deletion(label, now), "delete"); err != nil {
 			return err
 		}
 	}
@@ -105,8 +106,18 @@ func (m *mender) sendUpserts(ctx context.Context, envelope singer.Envelope) erro
 		}
 		delete(m.waiting, id)
 		m.result.Upserts++
-		return m.out.Records(slices.Concat(envelope.Head, record, envelope.Tail))
+		return m.send(envelope, record, "update")
 	})
+}
+
+// send numbers a record by the clock, as a sync does, so that an append-only target ranks it above earlier ones.
+func (m *mender) send(envelope singer.Envelope, record []byte, operation string) error {
+	line := slices.Concat(envelope.Head, record)
+	if m.stream.Shape.LogMetadata {
+		m.sequence++
+		line = fmt.Appendf(line[:len(line)-1], `,"%s":"%s","%s":"%d"}`, rows.Operation, operation, rows.SequenceKey, m.sequence)
+	}
+	return m.out.Records(append(line, envelope.Tail...))
 }
 
 func (m *mender) waitingKeys() []keyset.Key {

@@ -1,11 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"golang.org/x/time/rate"
 
+	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/source"
@@ -59,12 +61,21 @@ type sourceReader struct {
 	conn   *source.Conn
 	// pace is nil when there is no limit.
 	pace *rate.Limiter
+	// pageRows is 0 when a table is read by one statement.
+	pageRows  int
+	awaitCalm func(context.Context, *source.Conn) error
 }
 
-func newSourceReader(dialer *source.Dialer, rowsPerSecond int) *sourceReader {
-	r := &sourceReader{dialer: dialer}
-	if rowsPerSecond > 0 {
-		r.pace = rate.NewLimiter(rate.Limit(rowsPerSecond), rowsPerSecond/10+1)
+// A statement holds its snapshot and keeps DDL waiting, so a read that is slowed or paused goes in pages.
+const pacedPageRows = 10_000
+
+func newSourceReader(dialer *source.Dialer, load Load) *sourceReader {
+	r := &sourceReader{dialer: dialer, awaitCalm: load.AwaitCalm, pageRows: load.ChunkRows}
+	if load.MaxRowsPerSecond > 0 {
+		r.pace = rate.NewLimiter(rate.Limit(load.MaxRowsPerSecond), load.MaxRowsPerSecond/10+1)
+	}
+	if load.MaxRowsPerSecond > 0 || load.MaxThreadsRunning > 0 {
+		r.pageRows = min(cmp.Or(load.ChunkRows, pacedPageRows), pacedPageRows)
 	}
 	return r
 }
@@ -83,14 +94,48 @@ func (r *sourceReader) close() {
 	}
 }
 
-// scan digests a stream's rows. One statement reads them all, so they are those of one moment.
-func (r *sourceReader) scan(ctx context.Context, conn *source.Conn, shape *rows.Shape, d *digester, into *sorter, bar *progress.Stream) error {
-	return shape.Select(ctx, conn, rows.Query{}, func(encoder *rows.Encoder, cells [][]byte) error {
-		if r.pace != nil {
-			if err := r.pace.Wait(ctx); err != nil {
-				return err
-			}
+// each visits a stream's rows within the limits on the source's load.
+func (r *sourceReader) each(ctx context.Context, conn *source.Conn, shape *rows.Shape, visit rows.Visitor) error {
+	var page rows.Query
+	if index := shape.PagingIndex(); index != nil && r.pageRows > 0 {
+		order := keyset.OrderOf(&shape.Table.Definition, index.Columns)
+		page = rows.Query{Index: index.Name, OrderBy: order.Ascending(), Limit: r.pageRows, Extra: order}
+	}
+	for {
+		last, err := r.readPage(ctx, conn, shape, page, visit)
+		if err != nil || last == nil {
+			return err
 		}
+		if page.Where, err = page.Extra.Within(keyset.Range{After: last}); err != nil {
+			return err
+		}
+	}
+}
+
+// readPage gives the last key of a full page, and nil at the end of the table.
+func (r *sourceReader) readPage(ctx context.Context, conn *source.Conn, shape *rows.Shape, page rows.Query, visit rows.Visitor) (last keyset.Key, err error) {
+	if err := r.awaitCalm(ctx, conn); err != nil {
+		return nil, err
+	}
+	count := 0
+	err = shape.Select(ctx, conn, page, func(encoder *rows.Encoder, cells [][]byte) (err error) {
+		if count++; count == page.Limit {
+			last, err = encoder.Extra(cells)
+		}
+		if err == nil && r.pace != nil {
+			err = r.pace.Wait(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return visit(encoder, cells)
+	})
+	return last, err
+}
+
+// scan digests a stream's rows.
+func (r *sourceReader) scan(ctx context.Context, conn *source.Conn, shape *rows.Shape, d *digester, into *sorter, bar *progress.Stream) error {
+	return r.each(ctx, conn, shape, func(encoder *rows.Encoder, cells [][]byte) error {
 		if _, err := d.loadRow(encoder, cells); err != nil {
 			return err
 		}

@@ -41,10 +41,16 @@ type Job struct {
 	// Against is the path of a file of messages or of a target-jsonl folder, or a PostgreSQL URL.
 	Against string
 	// Repair is where the messages that mend the destination go. It may be nil.
-	Repair io.Writer
-	// RowsPerSecond limits the reading of the source, unless it is 0.
-	RowsPerSecond int
-	Progress      *progress.Reporter
+	Repair   io.Writer
+	Load     Load
+	Progress *progress.Reporter
+}
+
+// Load limits the reading of the source. A number that is 0 sets no limit.
+type Load struct {
+	ChunkRows, MaxRowsPerSecond, MaxThreadsRunning int
+	// AwaitCalm waits while the source is busier than MaxThreadsRunning.
+	AwaitCalm func(context.Context, *source.Conn) error
 }
 
 // Run compares every stream. One stream's problem is in the Report, and does not stop the others.
@@ -81,7 +87,7 @@ type verifier struct {
 }
 
 func newVerifier(ctx context.Context, job Job) *verifier {
-	v := &verifier{Job: job, source: newSourceReader(job.Dialer, job.RowsPerSecond)}
+	v := &verifier{Job: job, source: newSourceReader(job.Dialer, job.Load)}
 	v.expected.budget, v.found.budget = sortBudget, sortBudget
 	for i := range job.Streams {
 		stream := &job.Streams[i]
