@@ -216,7 +216,8 @@ func (p *pass) takeUp(w *work) {
 		return
 	}
 	if b.Version == 0 && (b.Copy == nil || !b.Unversioned) {
-		b.Version = nextVersion(0)
+		// No copy gave the target its rows, so they may have come from elsewhere.
+		b.Version, b.Unversioned = nextVersion(0), true
 	}
 	switch w.plan.Action {
 	case bookmarks.QueryKey:

@@ -90,6 +90,23 @@ func TestSchemaChangesUnderFollow(t *testing.T) {
 	})
 }
 
+// The target may hold rows from elsewhere, and ACTIVATE_VERSION would retire them.
+func TestFollowWithoutACopyEndsAtASecondSchema(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	createOrders(p, 5)
+	p.SetMethod(logBased)
+	p.Config["initial_copy"] = false
+	tap := p.Start("--follow")
+	tap.UntilState()
+	p.Exec("UPDATE orders SET price = 0 WHERE id = 1; ALTER TABLE orders ADD colour VARCHAR(9); UPDATE orders SET colour = 'red'")
+	run := tap.Wait()
+	run.AssertFailed(1, "run the tap again")
+	run.AssertNoReload("orders", 1)
+	p.Run().AssertSent("orders", 5, 0)
+	p.AssertEqualsSource("orders")
+}
+
 // MeltanoLabs' target keeps the rows of an old SCHEMA waiting while it loads full batches of the new one.
 func TestOlderRowsNeverOverwriteNewerOnesInPostgres(t *testing.T) {
 	t.Parallel()
