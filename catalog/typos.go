@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/table"
 	"tap-mysql/internal/textfile"
 )
 
@@ -41,6 +44,19 @@ func nearestStream(word string, streams []aliases) string {
 		known = append(known, a.name, a.id)
 	}
 	return mistypedFrom(word, known)
+}
+
+// SuggestTable words a hint, to end a sentence, for a table that was not found. It is empty if none is near.
+func SuggestTable(ctx context.Context, conn *source.Conn, missing table.Name) string {
+	candidates, _ := listTables(ctx, conn, []string{missing.Database}) // Only the hint depends on it.
+	known := make([]string, len(candidates))
+	for i, c := range candidates {
+		known[i] = c.table.Table
+	}
+	if nearest := mistypedFrom(missing.Table, known); nearest != "" {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return ""
 }
 
 // editedKeys are the metadata keys that people write.

@@ -1,12 +1,14 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"tap-mysql/catalog"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -42,7 +44,8 @@ func (c *checkup) streams(ctx context.Context) error {
 func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, outlook streams.Outlook) error {
 	grant := fmt.Sprintf("GRANT SELECT ON %s TO %s;", s.Table.Quoted(), c.account)
 	if t == nil && outlook.Problem == nil {
-		c.warn("%s is gone or hidden from the account, and will be skipped; if it exists: %s", s.Table, grant)
+		c.warn("%s is gone or hidden from the account, and will be skipped%s", s.Table,
+			cmp.Or(catalog.SuggestTable(ctx, c.conn, s.Table), "; if it exists: "+grant))
 		return nil
 	}
 	if outlook.Problem != nil {

@@ -242,3 +242,12 @@ func TestStoppingWhileStdoutIsBlocked(t *testing.T) {
 		process.Wait().AssertFailed(1, "stdout was closed")
 	})
 }
+
+func TestMistypedTableInTheCatalog(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	createOrders(p, 1)
+	catalog := harness.WriteFile(t, "catalog.json", fmt.Sprintf(
+		`{"streams": [{"selected": true, "database_name": %q, "table_name": "odrers"}]}`, p.Database))
+	assertPrinted(t, p.Command("check", "--catalog", catalog), `will be skipped; did you mean "orders"?`)
+}

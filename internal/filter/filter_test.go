@@ -111,3 +111,17 @@ func TestTheServerIsAskedOnlyWhenItMatters(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesNeedNoMoreQuotesThanOnTheServer(t *testing.T) {
+	bare, err := filter.Parse(`größe = 'é\' off' /* it's */ AND Next = "ü" -- don't` + "\n AND 名前 IN ('a''é') AND `é é` = 1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	quoted, err := filter.Parse("`größe` = 'é'' off' AND `next` = 'ü' AND `名前` IN (\"a'é\") AND `é é` = 1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := bare.String(); got != quoted.String() || !slices.Equal(bare.Columns(), []string{"größe", "Next", "名前", "é é"}) {
+		t.Errorf("got %s over %q, want %s", got, bare.Columns(), quoted)
+	}
+}

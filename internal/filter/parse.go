@@ -6,8 +6,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"vitess.io/vitess/go/vt/sqlparser"
 
@@ -53,7 +55,7 @@ func parseCondition(where string) (sqlparser.Expr, error) {
 		return nil, err
 	}
 	const lead = "select 1 from t where "
-	statement, err := parser.ParseStrictDDL(lead + where)
+	statement, err := parser.ParseStrictDDL(lead + quoteOddNames(where))
 	if err != nil {
 		// The parser's position counts the lead, so only the place it names is of use.
 		if _, near, found := strings.Cut(err.Error(), " near "); found {
@@ -66,6 +68,21 @@ func parseCondition(where string) (sqlparser.Expr, error) {
 		return nil, errors.New("another clause follows it")
 	}
 	return query.Where.Expr, nil
+}
+
+// quotedOrWord finds text in quotes, a comment, or else a bare word.
+var quotedOrWord = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\x60[^\x60]*\x60|/\*.*?\*/|(?:--\s|#)[^\n]*|[$_\pL\pM\pN]+`)
+
+// quoteOddNames puts backticks around the names that the server takes bare and the parser does not.
+func quoteOddNames(where string) string {
+	reserved := []string{"escape", "next", "off", "savepoint"}
+	return quotedOrWord.ReplaceAllStringFunc(where, func(token string) string {
+		isWord := !strings.ContainsAny(token[:1], "'\"`/-#")
+		if isWord && (utf8.RuneCountInString(token) < len(token) || slices.Contains(reserved, strings.ToLower(token))) {
+			return "`" + token + "`"
+		}
+		return token
+	})
 }
 
 var operators = map[sqlparser.ComparisonExprOperator]operator{
