@@ -92,7 +92,7 @@ func (t *tail) withIndirectWrites(ctx context.Context, steps []ddl.Step) ([]ddl.
 			if err != nil {
 				return nil, err
 			}
-			known := false
+			var known bool
 			if reached, known, err = conn.IndirectWrites(ctx, step.Table); err != nil {
 				return nil, err
 			}

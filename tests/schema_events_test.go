@@ -116,7 +116,7 @@ func TestLargeTableIsNotRecopiedUnasked(t *testing.T) {
 
 func TestFailedStreamGoesOnAfterAResync(t *testing.T) {
 	t.Parallel()
-	underLogAndKey(t, func(t *testing.T, p *harness.Pipeline) {
+	underLogAndKey(t, func(_ *testing.T, p *harness.Pipeline) {
 		p.Config["on_schema_change"] = "fail"
 		p.Run()
 		p.Exec("ALTER TABLE orders ADD weight INT DEFAULT 5")

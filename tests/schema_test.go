@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -204,6 +205,26 @@ func runSchemaCases(t *testing.T, server *testserver.Server, pipelines []*schema
 			p.sync(t, cases, isAfterChange)
 		}
 	}
+	for _, p := range pipelines {
+		if p.method == incremental && p.selection == "select" && p.policy == "recopy" {
+			p.switchToLog(t, cases)
+		}
+	}
+}
+
+// switchToLog checks that the sweep answers what INCREMENTAL could not see, and nothing that it has answered.
+func (p *schemaPipeline) switchToLog(t *testing.T, cases []*schemaCase) {
+	p.method = logBased
+	p.SetMethod(logBased)
+	var swept []*schemaCase
+	for _, c := range cases {
+		fields := maps.Clone(c.fields)
+		if delete(fields, "advice"); fields["recopy"] == "all" {
+			delete(fields, "recopy")
+		}
+		swept = append(swept, &schemaCase{table: c.table, fields: fields})
+	}
+	p.sync(t, swept, true)
 }
 
 func TestSchemaChanges(t *testing.T) {
