@@ -1,6 +1,7 @@
 package value
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -124,7 +125,12 @@ func (k *vector) appendJSON(dst, cell []byte) ([]byte, error) {
 		if at > 0 {
 			dst = append(dst, ',')
 		}
-		dst = jsontext.AppendFloatOrNull(dst, float64(math.Float32frombits(binary.LittleEndian.Uint32(cell[at:]))), 32)
+		start, element := len(dst), float64(math.Float32frombits(binary.LittleEndian.Uint32(cell[at:])))
+		dst = jsontext.AppendFloatOrNull(dst, element, 32)
+		// meltanolabs-target-postgres cannot load an array that mixes integers with fractions.
+		if jsontext.IsFinite(element) && !bytes.ContainsAny(dst[start:], ".e") {
+			dst = append(dst, ".0"...)
+		}
 	}
 	return append(dst, ']'), nil
 }
