@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -212,6 +213,27 @@ func FuzzAgainstGoMySQL(f *testing.F) {
 			if want := goMySQL(s.stored, data[:size]); !sameValue(s, string(token), want) {
 				t.Errorf("%+v %X gives %s, and go-mysql %v", s.stored, data[:size], token, want)
 			}
+		}
+	})
+}
+
+// FuzzBinaryJSONAgainstGoMySQL compares documents with go-mysql's reading. It prints decimals, times and other
+// opaque values in its own way, so those are left to the cases, which the servers judge.
+func FuzzBinaryJSONAgainstGoMySQL(f *testing.F) {
+	const opaque, longest = 0x0F, 255
+	addCells(f)
+	f.Add([]byte("\x03\x02\x00\x00\x00\x1a\x00\x00\x00\x07\xfe\xff\xff\xff\x0a\x12\x00\x00\x00\xff\xff\xff\xff\xff\xff\xff\xff"))
+	s := plainSample("json", mysql.MYSQL_TYPE_JSON)
+	codec := must(value.FromLog(&s.column, s.stored, defaults))(f)
+	f.Fuzz(func(t *testing.T, cell []byte) {
+		got, err := codec.JSON(nil, cell)
+		if err != nil || len(cell) == 0 || len(cell) > longest || bytes.IndexByte(cell, opaque) >= 0 || bytes.ContainsRune(got, utf8.RuneError) {
+			return
+		}
+		want := goMySQL(s.stored, append([]byte{byte(len(cell))}, cell...))
+		var ours, theirs any
+		if err := errors.Join(json.Unmarshal(got, &ours), json.Unmarshal([]byte(want), &theirs)); err != nil || !reflect.DeepEqual(ours, theirs) {
+			t.Errorf("%X gives %s, and go-mysql %s", cell, got, want)
 		}
 	})
 }
