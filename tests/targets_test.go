@@ -207,7 +207,7 @@ func canonicalJSON(value any, isDouble func(number string) bool) string {
 	return fmt.Sprintf("%#v", value)
 }
 
-func (h targetHabits) assertHolds(t *testing.T, step string, table caseTable, loaded, sent []oracle.Record) {
+func (h targetHabits) assertHolds(t *testing.T, step string, table typeTable, loaded, sent []oracle.Record) {
 	t.Helper()
 	got, want := byID(loaded), byID(sent)
 	if gotIDs, wantIDs := slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)); !slices.Equal(gotIDs, wantIDs) || len(got) != len(loaded) {
@@ -255,7 +255,7 @@ func checkRejected(t *testing.T, p *harness.Pipeline, trouble troubleValue, w wa
 
 // checkLifeOfTable resumes each time from the state that the target printed, as Meltano does.
 func checkLifeOfTable(t *testing.T, p *harness.Pipeline, habits targetHabits, w warehouse) {
-	table := caseTable{"all_types", habits.loadable(loadCases(t, p.Server.Flavor, hasDefaultOptions))}
+	table := typeTable{"all_types", habits.loadable(loadCases(t, p.Server.Flavor, hasDefaultOptions))}
 	table.create(p)
 	table.fill(p)
 	p.Exec("ALTER TABLE all_types ADD updated_at TIMESTAMP(6) NOT NULL DEFAULT NOW(6) ON UPDATE NOW(6)")

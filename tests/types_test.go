@@ -17,9 +17,9 @@ import (
 	"tap-mysql/tests/oracle"
 )
 
-// caseTable has an id, a counter called touched, and a column for each case. Row n holds each
+// typeTable has an id, a counter called touched, and a column for each case. Row n holds each
 // case's nth value, or NULL.
-type caseTable struct {
+type typeTable struct {
 	name  string
 	cases []typecase.Case
 }
@@ -51,7 +51,7 @@ func caseValue(c typecase.Case, id int) typecase.Value {
 	return c.Values[id-1]
 }
 
-func (table caseTable) rows() int {
+func (table typeTable) rows() int {
 	longest := 0
 	for _, c := range table.cases {
 		longest = max(longest, len(c.Values))
@@ -59,7 +59,7 @@ func (table caseTable) rows() int {
 	return longest
 }
 
-func (table caseTable) create(p *harness.Pipeline) {
+func (table typeTable) create(p *harness.Pipeline) {
 	columns := "id INT PRIMARY KEY, touched INT NOT NULL"
 	for _, c := range table.cases {
 		columns += ", " + caseColumn(c) + " " + c.Type
@@ -67,7 +67,7 @@ func (table caseTable) create(p *harness.Pipeline) {
 	p.Exec("%s; CREATE TABLE %s (%s)", typecase.Session, table.name, columns)
 }
 
-func (table caseTable) fill(p *harness.Pipeline) {
+func (table typeTable) fill(p *harness.Pipeline) {
 	var rows []string
 	for id := 1; id <= table.rows(); id++ {
 		row := fmt.Sprintf("(%d, 0", id)
@@ -80,7 +80,7 @@ func (table caseTable) fill(p *harness.Pipeline) {
 }
 
 // assertSent checks a run's SCHEMA and every field of its records against the cases.
-func (table caseTable) assertSent(t *testing.T, p *harness.Pipeline, run *harness.Run, path string, records, deletes int) {
+func (table typeTable) assertSent(t *testing.T, p *harness.Pipeline, run *harness.Run, path string, records, deletes int) {
 	t.Helper()
 	run.AssertSent(table.name, records, deletes)
 	properties := sentProperties(t, p, run, table.name)
@@ -150,8 +150,8 @@ func TestEveryTypeIsTheSameByEveryPath(t *testing.T) {
 }
 
 func checkEveryPath(t *testing.T, p *harness.Pipeline) {
-	table := caseTable{"all_types", loadCases(t, p.Server.Flavor, func(c typecase.Case) bool { return hasDefaultOptions(c) && !hasHiddenLabel(c) })}
-	hidden := caseTable{"hidden_labels", loadCases(t, p.Server.Flavor, hasHiddenLabel)}
+	table := typeTable{"all_types", loadCases(t, p.Server.Flavor, func(c typecase.Case) bool { return hasDefaultOptions(c) && !hasHiddenLabel(c) })}
+	hidden := typeTable{"hidden_labels", loadCases(t, p.Server.Flavor, hasHiddenLabel)}
 	table.create(p)
 	hidden.create(p)
 	p.Run()
@@ -213,7 +213,7 @@ func checkClockChanges(t *testing.T, p *harness.Pipeline) {
 func TestValueOptions(t *testing.T) {
 	t.Parallel()
 	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
-		table := caseTable{"options", loadCases(t, p.Server.Flavor, func(c typecase.Case) bool { return !hasDefaultOptions(c) })}
+		table := typeTable{"options", loadCases(t, p.Server.Flavor, func(c typecase.Case) bool { return !hasDefaultOptions(c) })}
 		p.Config["tinyint1_as_boolean"], p.Config["date_as_datetime"], p.Config["decimal_as_string"] = false, false, true
 		p.SetMethod(logBased)
 		table.create(p)
