@@ -201,6 +201,7 @@ func loadValues(names []string) (v spec.Values) {
 
 func valueOptions(v *spec.Values) map[string]*bool {
 	return map[string]*bool{
-		"tinyint1_as_boolean": &v.Tinyint1AsBoolean, "date_as_datetime": &v.DateAsDatetime, "decimal_as_string": &v.DecimalAsString,
+		"tinyint1_as_boolean": &v.Tinyint1AsBoolean, "date_as_datetime": &v.DateAsDatetime,
+		"decimal_as_string": &v.DecimalAsString, "json_as_string": &v.JSONAsString,
 	}
 }

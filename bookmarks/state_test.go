@@ -52,7 +52,7 @@ func filled() Bookmark {
 		Key:      Key{Column: "name", Value: []byte(`"é & <b>"`), Known: true},
 		Position: positionAt(1 << 33), Definition: definition, Gaps: 1, Shadow: positionAt(200),
 		Delivered: Delivered{
-			Known: true, Key: []string{"id"}, Values: spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true, DecimalAsString: true},
+			Known: true, Key: []string{"id"}, Values: spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true, DecimalAsString: true, JSONAsString: true},
 			Where: "id > 1", Omitted: []string{"a"}, Retired: []string{"b"}, Withheld: []string{"c"},
 		},
 		Copy:     &Copy{Key: []string{"id"}, Ranges: []keyset.Range{{After: keyset.Key{"4"}, Last: keyset.Key{"9"}}, {After: keyset.Key{"12"}}}},

@@ -190,6 +190,10 @@ settings:
     label: Decimal As String
     kind: boolean
     description: 'Send DECIMAL as a string, for targets that read numbers as doubles. Default: `false`.'
+  - name: json_as_string
+    label: Json As String
+    kind: boolean
+    description: 'Send JSON as a string of JSON text, for targets that cannot load a JSON value that is only a string. Default: `false`.'
   - name: activate_version
     label: Activate Version
     kind: boolean

@@ -29,6 +29,7 @@ type config struct {
 	Tinyint1AsBoolean bool         `json:"tinyint1_as_boolean"`
 	DateAsDatetime    bool         `json:"date_as_datetime"`
 	DecimalAsString   bool         `json:"decimal_as_string"`
+	JSONAsString      bool         `json:"json_as_string"`
 	ActivateVersion   bool         `json:"activate_version"`
 	AddLogMetadata    bool         `json:"add_log_metadata"`
 	MaxRecordBytes    int          `json:"max_record_bytes"`
@@ -104,7 +105,8 @@ func (c *config) run() (spec.Run, error) {
 	batch, err := c.Batch.resolve()
 	return spec.Run{
 		Values: spec.Values{
-			Tinyint1AsBoolean: c.Tinyint1AsBoolean, DateAsDatetime: c.DateAsDatetime, DecimalAsString: c.DecimalAsString,
+			Tinyint1AsBoolean: c.Tinyint1AsBoolean, DateAsDatetime: c.DateAsDatetime,
+			DecimalAsString: c.DecimalAsString, JSONAsString: c.JSONAsString,
 		},
 		Follow:            c.Follow,
 		ActivateVersion:   c.ActivateVersion,

@@ -297,3 +297,33 @@ func checkLifeOfTable(t *testing.T, p *harness.Pipeline, habits targetHabits, w 
 	recopied.AssertSent(table.name, table.rows()-4, 1)
 	load("a recopy", lingering, recopied)
 }
+
+func TestJSONAsStringLoadsEveryDocument(t *testing.T) {
+	t.Parallel()
+	documents := []string{`"text"`, `""`, `"7"`, `true`, `0`, `[]`, `{"a":["é\n\"",9007199254740993]}`}
+	for _, name := range []string{"pipelinewise-target-postgres", "target-duckdb"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p, habits := onMySQL84(t), realTargets[name]
+			w := habits.open(t, p)
+			p.SetMethod(logBased)
+			p.Exec("CREATE TABLE docs (id INT PRIMARY KEY, v JSON)")
+			for id, document := range documents {
+				p.Exec("INSERT INTO docs VALUES (%d, CONVERT(X'%x' USING utf8mb4))", id, document)
+			}
+			p.Run()
+
+			p.Config["json_as_string"] = true
+			recopied := p.Run()
+			recopied.AssertSent("docs", len(documents), 0)
+			p.AssertEqualsSource("docs")
+			w.Load(recopied.Stdout)
+			loaded := byID(w.rows("docs"))
+			for id, document := range documents {
+				if held := loaded[strconv.Itoa(id)].Field("v"); habits.canonical("", held) != habits.canonical("", document) {
+					t.Errorf("the target holds %s, want %s", held, document)
+				}
+			}
+		})
+	}
+}

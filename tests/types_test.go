@@ -215,6 +215,7 @@ func TestValueOptions(t *testing.T) {
 	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
 		table := typeTable{"options", loadCases(t, p.Server.Flavor, func(c typecase.Case) bool { return !hasDefaultOptions(c) })}
 		p.Config["tinyint1_as_boolean"], p.Config["date_as_datetime"], p.Config["decimal_as_string"] = false, false, true
+		p.Config["json_as_string"] = true
 		p.SetMethod(logBased)
 		table.create(p)
 		p.Run()

@@ -85,6 +85,7 @@ type Values struct {
 	Tinyint1AsBoolean bool
 	DateAsDatetime    bool
 	DecimalAsString   bool
+	JSONAsString      bool
 }
 
 // Run holds the settings that all streams share.

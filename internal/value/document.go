@@ -20,7 +20,10 @@ func newDocument(s subject) (document, error) {
 }
 
 // schema leads with "object", which is what makes targets choose a JSON column.
-func (document) schema() Property {
+func (k document) schema() Property {
+	if k.JSONAsString {
+		return Property{Type: nullable("object", "string")}
+	}
 	return Property{Type: nullable("object", "array", "string", "number", "boolean")}
 }
 
@@ -49,7 +52,21 @@ func (k document) textCodec() Codec {
 func (k document) codec(writer func(*document) appender) Codec {
 	quiet := k
 	quiet.InKey, quiet.Notices = false, new(Notices)
-	return Codec{JSON: writer(&k), Token: writer(&quiet)}
+	codec := Codec{JSON: writer(&k), Token: writer(&quiet)}
+	if k.JSONAsString {
+		codec.JSON = asString(codec.JSON)
+	}
+	return codec
+}
+
+// asString turns a writer of JSON into a writer of strings that hold that JSON.
+func asString(write appender) appender {
+	var inner []byte
+	return func(dst, cell []byte) (_ []byte, err error) {
+		inner, err = write(inner[:0], cell)
+		dst, _ = jsontext.AppendString(dst, inner)
+		return dst, err
+	}
 }
 
 func (k *document) appendText(dst, cell []byte) ([]byte, error) {

@@ -59,7 +59,7 @@ func newColumn(name, dataType, columnType string, declared property) column {
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
 		return column{name, asHex, quote, verbatim}
 	case "json":
-		return column{name, asText, verbatim, withNumbers(exactNumber)}
+		return documentColumn(name, declared)
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
 		"geometrycollection", "geomcollection":
 		return column{name, "CONVERT(ST_AsGeoJSON(%s) USING utf8mb4)", verbatim, withNumbers(nearestDouble)}
@@ -67,9 +67,24 @@ func newColumn(name, dataType, columnType string, declared property) column {
 		return column{name, asHex, vector, withNumbers(nearestDouble)}
 	}
 	if dataType == "longtext" && declared.allows("object") { // MariaDB's JSON.
-		return column{name, asText, verbatim, withNumbers(exactNumber)}
+		return documentColumn(name, declared)
 	}
 	return column{name, asText, quote, withNumbers(exactNumber)}
+}
+
+// documentColumn expects a JSON value, or under json_as_string a string that holds one.
+func documentColumn(name string, declared property) column {
+	canonical := withNumbers(exactNumber)
+	if declared.allows("array") {
+		return column{name, asText, verbatim, canonical}
+	}
+	return column{name, asText, quote, func(text string) string {
+		var inner string
+		if text == "null" || json.Unmarshal([]byte(text), &inner) != nil {
+			return text
+		}
+		return quote(canonical(inner))
+	}}
 }
 
 func verbatim(text string) string { return text }

@@ -98,6 +98,7 @@ func (c *Case) set(option string) bool {
 		"tinyint1_as_boolean": &c.Options.Tinyint1AsBoolean,
 		"date_as_datetime":    &c.Options.DateAsDatetime,
 		"decimal_as_string":   &c.Options.DecimalAsString,
+		"json_as_string":      &c.Options.JSONAsString,
 	}[name]
 	if known {
 		*target = state == "true"
