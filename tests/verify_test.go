@@ -347,3 +347,16 @@ func TestVerifyRefusesABadDestinationWithoutShowingItsPassword(t *testing.T) {
 	p.Command("verify").AssertFailed(2, "--against")
 	assertVerdict(t, p, pg.URL()+"&schema=b", "orders")
 }
+
+func TestRepairKeepsARowWhoseKeyItCannotLookUp(t *testing.T) {
+	t.Parallel()
+	// The server describes both labels as "?", so a record does not tell which of them a row has.
+	p := verifyPipeline(t, `CREATE TABLE moods (face ENUM('😀', '😎') COLLATE utf8mb4_bin PRIMARY KEY, n INT); INSERT INTO moods VALUES (1, 0), (2, 0)`)
+	against := harness.WriteFile(t, "out.jsonl", p.Run().Stdout)
+	p.Exec("SET sql_log_bin = 0; UPDATE moods SET n = 1 WHERE face = 2")
+	result := p.Command("verify", "--against", against, "--repair")
+	result.AssertFailed(3, "differ")
+	if len(result.Stdout) > 0 || !strings.Contains(result.Stderr, "cannot mend 1") {
+		t.Errorf("want no message, and a row that cannot be mended; got:\n%s\n%s", result.Stdout, result.Stderr)
+	}
+}

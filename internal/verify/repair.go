@@ -40,6 +40,10 @@ func (m *mender) add(ctx context.Context, label []byte, isExtra bool) error {
 	side := m.fresh
 	if isExtra {
 		side = m.delivered
+	} else if keyOf(m.stream.Shape.Key, label) == nil {
+		// The source has the row, and would seem not to if it cannot be asked for it.
+		m.result.Unrepairable++
+		return nil
 	}
 	for i, part := range items(label) {
 		if isNull(part) {
