@@ -315,3 +315,12 @@ func TestUnknownCharacterSetIsRefusedBeforeAnyRow(t *testing.T) {
 	p.Exec("INSERT INTO letters VALUES (3, 'нет')")
 	p.Run().AssertSent("letters", 1, 0)
 }
+
+func TestLabelThatIsNotUTF8IsNoSchemaChange(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	p.Exec("CREATE TABLE t (id INT PRIMARY KEY, e ENUM(X'FFFE', 'a') CHARSET binary); INSERT INTO t VALUES (1, 1), (2, 2), (3, 1)")
+	p.Select("t", incremental, "id")
+	p.Run().AssertSent("t", 3, 0)
+	p.Run().AssertSent("t", 1, 0)
+}

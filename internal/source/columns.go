@@ -83,7 +83,8 @@ func setType(column *table.Column, bare, full, collation string) {
 	}
 }
 
-// parseLabels reads a list such as 'a','b'). MySQL 8 writes a binary label that is not UTF-8 as x'ff'.
+// parseLabels reads a list such as 'a','b'). MySQL 8 writes a binary label that is not UTF-8 as x'ff'. Each
+// stray byte becomes U+FFFD, as it does in a bookmark, so that a saved definition equals the live one.
 func parseLabels(list string) []string {
 	var labels []string
 	for {
@@ -93,7 +94,7 @@ func parseLabels(list string) []string {
 		}
 		label, rest := cutQuoted(rest)
 		if raw, err := hex.DecodeString(label); isHex && err == nil {
-			label = string(raw)
+			label = string([]rune(string(raw)))
 		}
 		labels, list = append(labels, label), strings.TrimPrefix(rest, ",")
 	}
