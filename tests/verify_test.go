@@ -360,3 +360,19 @@ func TestRepairKeepsARowWhoseKeyItCannotLookUp(t *testing.T) {
 		t.Errorf("want no message, and a row that cannot be mended; got:\n%s\n%s", result.Stdout, result.Stderr)
 	}
 }
+
+func TestVerifyReadsJSONAsStringInPostgres(t *testing.T) {
+	t.Parallel()
+	for name, newTarget := range postgresTargets {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := verifyPipeline(t, `CREATE TABLE docs (id INT PRIMARY KEY, doc JSON);
+				INSERT INTO docs VALUES (1, '"7"'), (2, '"text"'), (3, '""'), (4, 'null'), (5, NULL), (6, '{"b": [1.5], "a": "x"}')`)
+			p.Config["json_as_string"] = true
+			pg := testserver.StartPostgres(t)
+			newTarget(t, pg).Load(p.Run().Stdout)
+			p.Exec("SET sql_log_bin = 0; UPDATE docs SET doc = '7' WHERE id = 1")
+			assertVerdict(t, p, pg.URL(), "docs", `different {"id":1} doc`)
+		})
+	}
+}

@@ -61,9 +61,10 @@ func (k document) codec(writer func(*document) appender) Codec {
 
 // asString turns a writer of JSON into a writer of strings that hold that JSON.
 func asString(write appender) appender {
-	var inner []byte
-	return func(dst, cell []byte) (_ []byte, err error) {
-		inner, err = write(inner[:0], cell)
+	var buffer []byte
+	return func(dst, cell []byte) ([]byte, error) {
+		inner, err := write(buffer, cell)
+		buffer = reusable(inner)
 		dst, _ = jsontext.AppendString(dst, inner)
 		return dst, err
 	}
