@@ -166,9 +166,10 @@ func (c *cursor) position() position.Position {
 
 // cursorAt opens a cursor at a position, and checks that the log is the one that the position belongs to.
 func (l *Log) cursorAt(ctx context.Context, from position.Position, serverID uint32) (*cursor, error) {
-	c := l.newCursor(from.Offset, serverID)
+	var c *cursor
 	var err error
 	if from.Pos > headLimit {
+		c = l.newCursor(from.Offset, serverID)
 		c.gtids, c.whole = position.NewBuilder(from.GTID), !from.GTID.IsEmpty()
 		c.head, err = l.readHead(ctx, from.File, from.Pos)
 	} else {

@@ -55,8 +55,8 @@ func (l *Log) inspectReplication(ctx context.Context, logsUpdates bool) error {
 		return fmt.Errorf("ask whether the server is a replica: %w", err)
 	}
 	if len(rows) > 0 && !logsUpdates {
-		return &Unavailable{"the server is a replica that keeps replicated changes out of its binary log",
-			"restart it with " + setting + "=ON, or connect to the primary; if it is a replica no more, run " + reset}
+		return unavailable("the server is a replica that keeps replicated changes out of its binary log",
+			"restart it with "+setting+"=ON, or connect to the primary; if it is a replica no more, run "+reset)
 	}
 	for _, row := range rows {
 		l.filters.channels = append(l.filters.channels, newChannelFilter(row[first:]))

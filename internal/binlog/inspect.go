@@ -14,10 +14,16 @@ import (
 
 // Unavailable is the error of a server whose log cannot show its changes to this user.
 type Unavailable struct { //nolint:errname // It reads as the state of the log.
-	Cause, Remedy string
+	cause, remedy string
+	lacksGrants   bool
 }
 
-func (u *Unavailable) Error() string { return u.Cause + ": " + u.Remedy }
+func (u *Unavailable) Error() string { return u.cause + ": " + u.remedy }
+
+// LacksGrants reports whether the log is being written as it should be, and only this user may not read it.
+func (u *Unavailable) LacksGrants() bool { return u.lacksGrants }
+
+func unavailable(cause, remedy string) error { return &Unavailable{cause: cause, remedy: remedy} }
 
 // settings are read once, when the log is opened.
 type settings struct {
@@ -58,13 +64,13 @@ func (l *Log) inspect(ctx context.Context) error {
 func (l *Log) checkSettings(values map[string]string) error {
 	switch format := values["binlog_format"]; {
 	case values["log_bin"] != "ON":
-		return &Unavailable{"the binary log is off",
-			"start the server with log_bin, binlog_format=ROW and a server_id (on RDS, turn on automated backups)"}
+		return unavailable("the binary log is off",
+			"start the server with log_bin, binlog_format=ROW and a server_id (on RDS, turn on automated backups)")
 	case format != "ROW" && format != "":
-		return &Unavailable{"binlog_format is " + format + ", so the binary log does not hold the changed rows",
-			"run SET GLOBAL binlog_format = 'ROW', put it in the server's option file too, and reconnect the writers"}
+		return unavailable("binlog_format is "+format+", so the binary log does not hold the changed rows",
+			"run SET GLOBAL binlog_format = 'ROW', put it in the server's option file too, and reconnect the writers")
 	case l.server.ID == 0:
-		return &Unavailable{"server_id is 0, so the server refuses to send its binary log", "run SET GLOBAL server_id = 1"}
+		return unavailable("server_id is 0, so the server refuses to send its binary log", "run SET GLOBAL server_id = 1")
 	}
 	return nil
 }
@@ -122,8 +128,10 @@ func (l *Log) checkGrants(ctx context.Context) error {
 		_, err = l.readHead(ctx, l.lastEnd.File, firstEvent)
 	}
 	if isDenied(err) {
-		return &Unavailable{"the user may not read the binary log",
-			"run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + l.settings.account}
+		return &Unavailable{
+			cause: "the user may not read the binary log", lacksGrants: true,
+			remedy: "run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + l.settings.account,
+		}
 	}
 	return err
 }

@@ -92,9 +92,6 @@ func (c *Conn) ReadPacket(ctx context.Context, silence time.Duration) ([]byte, e
 	return packet, nil
 }
 
-// Buffered counts the bytes that have arrived and that ReadPacket has not given yet.
-func (c *Conn) Buffered() int { return c.packets.end - c.packets.start }
-
 func (c *Conn) send(ctx context.Context, payload []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err

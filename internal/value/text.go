@@ -30,9 +30,6 @@ func Decode(name string, text []byte) ([]byte, error) {
 	return decoded, nil
 }
 
-// CollationName gives the names for a collation's id, or empty ones if it is unknown.
-func CollationName(id int) (charsetName, collation string) { return charset.Collation(id) }
-
 func lookupCharset(name string) (*charset.Charset, error) {
 	if name == binaryCharset {
 		name = "utf8mb4"
