@@ -114,7 +114,8 @@ func (w *work) peerProblem(b *bookmarks.Bookmark) string {
 			return fmt.Sprintf("the tap that wrote the bookmark gives column %s (%s) another type", column.Name, column.Type)
 		}
 	}
-	return w.optionsProblem(spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true})
+	// JSON lands in a column of the same type whether or not it is sent as a string.
+	return w.optionsProblem(spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true, JSONAsString: w.shape.Values.JSONAsString})
 }
 
 // changesProblem notes changes of columns in the bookmark. It gives the first that leaves delivered rows stale, or "".

@@ -194,3 +194,15 @@ func TestTakeOverFromPipelinewiseTapMySQL(t *testing.T) {
 		k.sync("logged").AssertSent("logged", 3000, 0)
 	})
 }
+
+func TestTakeOverWithJSONAsStringCopiesNothing(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	p.Exec("CREATE TABLE docs (id INT PRIMARY KEY, doc JSON); INSERT INTO docs VALUES (1, '1'), (2, '2'), (3, '3')")
+	p.Config["json_as_string"] = true
+	p.Select("docs", incremental, "id")
+	p.State = harness.ParseState(t, []byte(`{"bookmarks": {"`+p.Stream("docs")+`": {"version": 1, "replication_key": "id", "replication_key_value": 3}}}`))
+	run := p.Run()
+	run.AssertLogged("taking over another tap's bookmark")
+	run.AssertSent("docs", 1, 0)
+}
