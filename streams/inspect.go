@@ -68,9 +68,9 @@ func (i *Inspection) AwaitCalm(ctx context.Context, conn *source.Conn) error {
 	return newThrottle(i.pass.Run).awaitCalm(ctx, conn)
 }
 
-// ErrChangedWholesale says that a table was altered, emptied or written by a statement after its bookmark, so
+// errChangedWholesale says that a table was altered, emptied or written by a statement after its bookmark, so
 // that its changed rows cannot be listed.
-var ErrChangedWholesale = errors.New("the table was altered, emptied or written by a statement after its bookmark; sync it first")
+var errChangedWholesale = errors.New("the table was altered, emptied or written by a statement after its bookmark; sync it first")
 
 // Changed gives the key of every row that has changed after the stream's bookmark, up to this moment, perhaps
 // more than once. It reads the log where it can. Otherwise it asks by replication key, which shows no
@@ -122,7 +122,7 @@ func (p *pass) changedInLog(ctx context.Context, w *work, from position.Position
 		case event.Rows.Map != tableMap:
 			tableMap = event.Rows.Map
 			if decoder, err = w.shape.Decoder(&w.shape.Table.Definition, tableMap); err != nil {
-				return ErrChangedWholesale
+				return errChangedWholesale
 			}
 		}
 		return eachChange(event, decoder, &before, &after, func(c *change) error { return c.visitKeys(visit) })
@@ -131,12 +131,12 @@ func (p *pass) changedInLog(ctx context.Context, w *work, from position.Position
 
 func checkRowsAreListed(event *binlog.Event, name table.Name) error {
 	if event.Kind == binlog.LostEvent {
-		return ErrChangedWholesale
+		return errChangedWholesale
 	}
 	for _, step := range ddl.Parse(event.Statement.Text, event.Statement.Context) {
 		harmless := step.Kind == ddl.Reindex || step.Kind == ddl.CreateTrigger || step.IfNotExists
 		if !harmless && (step.Table == name || step.Kind == ddl.Rename && step.Other == name) {
-			return ErrChangedWholesale
+			return errChangedWholesale
 		}
 	}
 	return nil
@@ -144,7 +144,7 @@ func checkRowsAreListed(event *binlog.Event, name table.Name) error {
 
 func (c *change) visitKeys(visit func(keyset.Key) error) error {
 	if !c.isIdentified() {
-		return ErrChangedWholesale
+		return errChangedWholesale
 	}
 	for _, side := range []struct {
 		image   *binlog.Image

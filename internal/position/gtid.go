@@ -47,3 +47,15 @@ func (g GTID) String() string {
 	}
 	return fmt.Sprintf("%s:%d", g.Source.uuidText(), g.Number)
 }
+
+// Origin names the server on which the transaction first ran, as a Position's Server does. It is "" with no GTID.
+func (g GTID) Origin() string {
+	switch {
+	case g.IsZero():
+		return ""
+	case g.MariaDB:
+		return fmt.Sprintf("mariadb-%d", g.ServerID)
+	default:
+		return g.Source.uuidText()
+	}
+}

@@ -2,7 +2,6 @@ package rows
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -89,48 +88,6 @@ func readsAlike(then, now *table.Column) bool {
 		return &table.Definition{Columns: []table.Column{column}}
 	}
 	return !slices.ContainsFunc(ddl.Compare(typeOnly(*then), typeOnly(*now)), func(c ddl.Change) bool { return c.Effect.Stale() })
-}
-
-func (d *Decoder) bindFilter() error {
-	if d.shape.Filter == nil {
-		return nil
-	}
-	// A filter that names a column added later is left to the server.
-	if d.filter, _ = d.shape.Filter.Bind(d.definition); d.filter == nil {
-		return nil
-	}
-	for _, name := range d.shape.Filter.Columns() {
-		cell, err := d.cellAt(d.definition.Find(name))
-		if err != nil {
-			return err
-		}
-		d.filterCells = append(d.filterCells, cell)
-	}
-	d.filterTokens = make([][]byte, len(d.filterCells))
-	d.tokenBuffers = make([][]byte, len(d.filterCells))
-	return nil
-}
-
-// Judge says whether a row passes the stream's filter.
-func (d *Decoder) Judge(image *binlog.Image) (filter.Verdict, error) {
-	if d.shape.Filter == nil {
-		return filter.In, nil
-	}
-	if d.filter == nil || !present(d.filterCells, image) {
-		return filter.AskServer, nil
-	}
-	for i := range d.filterCells {
-		token, err := d.filterCells[i].Token(d.tokenBuffers[i][:0], image.Cells)
-		if errors.Is(err, value.ErrAskServer) {
-			return filter.AskServer, nil
-		} else if err != nil {
-			return filter.Out, err
-		}
-		if d.filterTokens[i] = token; token != nil {
-			d.tokenBuffers[i] = token
-		}
-	}
-	return d.filter.Match(d.filterTokens), nil
 }
 
 // Complete reports whether the image alone gives the row's record.
