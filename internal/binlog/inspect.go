@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"tap-mysql/internal/source"
+	"tap-mysql/internal/table"
 )
 
 // Unavailable is the error of a server whose log cannot show its changes to this user.
@@ -96,11 +97,7 @@ func (l *Log) readSettings(ctx context.Context, values map[string]string) error 
 	}
 	rows, err := l.query(ctx, sql)
 	for _, row := range rows {
-		name, charset := row.Text(1), row.Text(2)
-		if charset == "utf8" {
-			name, charset = strings.Replace(name, "utf8_", "utf8mb3_", 1), "utf8mb3"
-		}
-		l.settings.collations[uint64(row.Int(0))] = collation{name, charset}
+		l.settings.collations[uint64(row.Int(0))] = collation{table.ModernName(row.Text(1)), table.ModernName(row.Text(2))}
 	}
 	return err
 }

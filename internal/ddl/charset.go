@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"tap-mysql/internal/table"
 )
 
 const binaryCharset = "binary"
@@ -23,7 +25,7 @@ type encoding struct{ charset, collation string }
 
 // resolve completes a clause from the encoding that applies where it says nothing.
 func (c *Context) resolve(clause charsetClause, inherited encoding) encoding {
-	charset, collation := modernName(clause.charset), modernName(clause.collation)
+	charset, collation := table.ModernName(clause.charset), table.ModernName(clause.collation)
 	if charset == "default" {
 		charset = ""
 	}
@@ -44,14 +46,6 @@ func (c *Context) resolve(clause charsetClause, inherited encoding) encoding {
 		return encoding{charset, charset + "_bin"}
 	}
 	return encoding{charset, c.defaultCollation(charset)}
-}
-
-// modernName spells utf8 as utf8mb3, in the name of a character set or of a collation.
-func modernName(name string) string {
-	if name == "utf8" || strings.HasPrefix(name, "utf8_") {
-		return "utf8mb3" + name[len("utf8"):]
-	}
-	return name
 }
 
 func (c *Context) defaultCollation(charset string) string {

@@ -31,8 +31,6 @@ func smallestHolding(types []string, bytes int64) string {
 	return types[min(at, len(types)-1)]
 }
 
-func hasLabels(c *table.Column) bool { return c.Type == "enum" || c.Type == "set" }
-
 func isBytes(c *table.Column) bool {
 	return c.Type == "binary" || c.Type == "varbinary" || slices.Contains(blobTypes, c.Type)
 }
@@ -47,7 +45,7 @@ func (d *declaration) complete(c *Context, inherited, forced encoding) (table.Co
 			setEncoding(&column, forced)
 		}
 	}
-	if column.IsText() || hasLabels(&column) {
+	if column.IsText() || column.HasLabels() {
 		own := c.resolve(d.text, inherited)
 		if forced.charset != "" && own.charset != binaryCharset {
 			own = forced
@@ -70,7 +68,7 @@ func (d *declaration) complete(c *Context, inherited, forced encoding) (table.Co
 // setEncoding also turns text in the binary character set into the matching binary type.
 func setEncoding(column *table.Column, to encoding) {
 	column.Charset, column.Collation = to.charset, to.collation
-	if to.charset == binaryCharset && !hasLabels(column) {
+	if to.charset == binaryCharset && !column.HasLabels() {
 		column.Type = strings.NewReplacer("char", "binary", "text", "blob", "json", "longblob").Replace(column.Type)
 		column.Charset, column.Collation = "", ""
 	}
@@ -92,7 +90,7 @@ func convert(column *table.Column, to encoding) error {
 	if column.Charset == "" || column.Charset == binaryCharset {
 		return nil
 	}
-	if hasLabels(column) && !labelsSurvive(column, to.charset) {
+	if column.HasLabels() && !labelsSurvive(column, to.charset) {
 		return fmt.Errorf("CONVERT TO CHARACTER SET garbled the labels of column %s", column.Name)
 	}
 	if bytes := largeBytes(column.Type); bytes > 0 {

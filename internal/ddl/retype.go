@@ -47,7 +47,7 @@ func widens(old, now *table.Column) bool {
 func keepsValues(old, now *table.Column, rules copyRules) bool {
 	switch {
 	case now.IsText():
-		return (old.IsText() || hasLabels(old)) && keepsText(old, now, rules)
+		return (old.IsText() || old.HasLabels()) && keepsText(old, now, rules)
 	case isBytes(now):
 		// BINARY pads to its length.
 		return isBytes(old) && now.Type != "binary" && capacity(now) >= capacity(old)
@@ -89,7 +89,7 @@ func keepsText(old, now *table.Column, rules copyRules) bool {
 	switch {
 	case !holdsAllOf(now.Charset, old.Charset):
 		return false
-	case now.Type == "char" && old.Type != "char" && !hasLabels(old):
+	case now.Type == "char" && old.Type != "char" && !old.HasLabels():
 		return false // CHAR drops trailing spaces.
 	case old.Type == "char" && now.Type != "char" && rules.padsChar:
 		return false

@@ -56,7 +56,7 @@ func SharesTokens(before, after *table.Column) bool {
 		return true
 	case before.Type != after.Type:
 		return before.IsText() && after.IsText() && before.Type != "char" && after.Type != "char"
-	case before.Type == "enum", before.Type == "set":
+	case before.HasLabels():
 		return len(before.Labels) <= len(after.Labels) && slices.Equal(before.Labels, after.Labels[:len(before.Labels)])
 	case before.Type == "binary":
 		return before.Length == after.Length

@@ -55,7 +55,7 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 func setType(column *table.Column, bare, full, collation string) {
 	column.Type = strings.ToLower(bare)
 	_, arguments, _ := strings.Cut(full, "(")
-	if column.Type == "enum" || column.Type == "set" {
+	if column.HasLabels() {
 		column.Labels = parseLabels(arguments)
 		column.Charset, column.Collation = parseCollation(cmp.Or(collation, "binary"))
 		return

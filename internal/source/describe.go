@@ -184,9 +184,7 @@ func compareNames(a, b table.Name) int {
 
 // parseCollation spells a collation and its character set the same way for every server.
 func parseCollation(name string) (charset, collation string) {
-	if rest, old := strings.CutPrefix(name, "utf8_"); old {
-		name = "utf8mb3_" + rest
-	}
-	charset, _, _ = strings.Cut(name, "_")
-	return charset, name
+	collation = table.ModernName(name)
+	charset, _, _ = strings.Cut(collation, "_")
+	return charset, collation
 }

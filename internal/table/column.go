@@ -1,6 +1,9 @@
 package table
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Column holds what decides how a column's values are stored and read, spelled the same for every server.
 type Column struct {
@@ -37,6 +40,9 @@ func (c *Column) IsText() bool {
 	return slices.Contains([]string{"char", "varchar", "tinytext", "text", "mediumtext", "longtext"}, c.Type)
 }
 
+// HasLabels reports whether the column is an ENUM or a SET.
+func (c *Column) HasLabels() bool { return c.Type == "enum" || c.Type == "set" }
+
 // IsPointInTime reports whether the column is a DATE, DATETIME or TIMESTAMP.
 func (c *Column) IsPointInTime() bool {
 	return c.Type == "date" || c.Type == "datetime" || c.Type == "timestamp"
@@ -46,4 +52,12 @@ func (c *Column) IsPointInTime() bool {
 func (c *Column) SameStorage(other *Column) bool {
 	return c.Type == other.Type && c.Length == other.Length && c.Scale == other.Scale &&
 		c.Unsigned == other.Unsigned && c.Charset == other.Charset && slices.Equal(c.Labels, other.Labels)
+}
+
+// ModernName spells the name of a character set or a collation as a Column does: utf8 as utf8mb3.
+func ModernName(name string) string {
+	if name == "utf8" || strings.HasPrefix(name, "utf8_") {
+		return "utf8mb3" + name[len("utf8"):]
+	}
+	return name
 }

@@ -44,7 +44,7 @@ func Literal(column *table.Column, token string) (string, error) {
 // may be the token itself.
 func TokenText(column *table.Column, token []byte) []byte {
 	switch {
-	case column.Type == "enum" || column.Type == "set":
+	case column.HasLabels():
 		return labelsOfToken(column, token)
 	case column.IsText() && bytes.HasPrefix(token, []byte(hexPrefix)):
 		return textOfToken(column, token)
