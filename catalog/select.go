@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/source"
@@ -25,7 +24,7 @@ type candidate struct {
 // Select gives the streams that the select setting chooses among the tables of the databases. It lists the
 // tables' names, and reads columns only to check the patterns that spell one out.
 func Select(ctx context.Context, conn *source.Conn, databases, selection []string, rules Rules) ([]spec.Stream, error) {
-	candidates, err := listTables(ctx, conn, databases)
+	listed, err := conn.ListTables(ctx, databases)
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +32,9 @@ func Select(ctx context.Context, conn *source.Conn, databases, selection []strin
 	for _, text := range selection {
 		all = append(all, parsePattern(text))
 	}
-	names := make([]table.Name, len(candidates))
-	for i, c := range candidates {
-		names[i] = c.table
+	candidates, names := make([]*candidate, len(listed)), make([]table.Name, len(listed))
+	for i, t := range listed {
+		candidates[i], names[i] = &candidate{table: t.Name, isView: t.IsView}, t.Name
 	}
 	warnOfEmptyDatabases(ctx, conn, databases, names)
 
@@ -73,34 +72,6 @@ func (c *candidate) gather(all patterns, isHelper bool) {
 			c.patterns = append(c.patterns, p)
 		}
 	}
-}
-
-func listTables(ctx context.Context, conn *source.Conn, databases []string) ([]*candidate, error) {
-	condition := "NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"
-	if len(databases) > 0 {
-		literals := make([]string, len(databases))
-		for i, database := range databases {
-			literals[i] = source.Literal(database)
-		}
-		condition = "IN (" + strings.Join(literals, ", ") + ")"
-	}
-	rows, err := conn.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES "+
-		"WHERE TABLE_TYPE NOT IN ('SEQUENCE', 'TEMPORARY') AND TABLE_SCHEMA "+condition)
-	if err != nil {
-		return nil, fmt.Errorf("cannot list the tables: %w", err)
-	}
-	var candidates []*candidate
-	for _, row := range rows {
-		name := table.Name{Database: row.Text(0), Table: row.Text(1)}
-		// Some servers ignore case in that condition even though their databases' names do not.
-		if len(databases) == 0 || conn.Server().FoldsNames || slices.Contains(databases, name.Database) {
-			candidates = append(candidates, &candidate{table: name, isView: strings.HasSuffix(row.Text(2), "VIEW")})
-		}
-	}
-	slices.SortFunc(candidates, func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(a.table.Database, b.table.Database), cmp.Compare(a.table.Table, b.table.Table))
-	})
-	return candidates, nil
 }
 
 // checkStreamNames refuses a pattern that matches nothing when a near name would change what is sent. Any

@@ -1,0 +1,40 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tap-mysql/internal/table"
+)
+
+// Listed is a table or view of which only the name has been read.
+type Listed struct {
+	Name   table.Name
+	IsView bool
+}
+
+// ListTables names the tables and views of the given databases, sorted, in one query. With none given, it
+// takes all but the server's own.
+func (c *Conn) ListTables(ctx context.Context, databases []string) ([]Listed, error) {
+	condition := "NOT TABLE_SCHEMA" + oneOf(systemDatabases)
+	if len(databases) > 0 {
+		condition = "TABLE_SCHEMA" + oneOf(databases)
+	}
+	rows, err := c.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES "+
+		"WHERE TABLE_TYPE NOT IN ('SEQUENCE', 'TEMPORARY') AND "+condition)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the tables: %w", err)
+	}
+	var listed []Listed
+	for _, row := range rows {
+		name := table.Name{Database: row.Text(0), Table: row.Text(1)}
+		// Some servers ignore case in that condition even though their databases' names do not.
+		if len(databases) == 0 || c.server.FoldsNames || slices.Contains(databases, name.Database) {
+			listed = append(listed, Listed{name, strings.HasSuffix(row.Text(2), "VIEW")})
+		}
+	}
+	slices.SortFunc(listed, func(a, b Listed) int { return compareNames(a.Name, b.Name) })
+	return listed, nil
+}
