@@ -53,9 +53,5 @@ func loadState(path string) (*bookmarks.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := bookmarks.Parse(data)
-	if err != nil {
-		return nil, fault.Input("%w", err)
-	}
-	return state, nil
+	return bookmarks.Parse(data)
 }

@@ -38,7 +38,7 @@ func ShowState(path, glob string, out io.Writer) error {
 	for _, name := range names {
 		summary, err := state.Summary(name)
 		if err != nil {
-			return fault.Input("%w", err)
+			return err
 		}
 		fmt.Fprintln(rows, strings.Join(stateRow(name, summary, time.Now()), "\t"))
 		for _, warning := range summary.Warnings {
@@ -112,7 +112,7 @@ func editState(path, glob string, out io.Writer, effect string, edit func(*bookm
 	}
 	for _, name := range names {
 		if err := edit(state, name); err != nil {
-			return fault.Input("%w", err)
+			return err
 		}
 		slog.Info(fmt.Sprintf("%s %s in the first run that is given the printed state", name, effect))
 	}
