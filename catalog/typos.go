@@ -48,10 +48,10 @@ func nearestStream(word string, streams []aliases) string {
 
 // SuggestTable words a hint, to end a sentence, for a table that was not found. It is empty if none is near.
 func SuggestTable(ctx context.Context, conn *source.Conn, missing table.Name) string {
-	candidates, _ := listTables(ctx, conn, []string{missing.Database}) // Only the hint depends on it.
+	candidates, _ := conn.ListTables(ctx, []string{missing.Database}) // Only the hint depends on it.
 	known := make([]string, len(candidates))
 	for i, c := range candidates {
-		known[i] = c.table.Table
+		known[i] = c.Name.Table
 	}
 	if nearest := mistypedFrom(missing.Table, known); nearest != "" {
 		return fmt.Sprintf("; did you mean %q?", nearest)
