@@ -67,7 +67,9 @@ type Key struct {
 // Delivered describes the rows that the target holds.
 type Delivered struct {
 	// Known is false for a bookmark that this tap did not write.
-	Known  bool
+	Known bool
+	// Table is where they came from. A stream's name need not tell.
+	Table  string
 	Key    []string
 	Values spec.Values
 	Where  string

@@ -53,7 +53,7 @@ func filled() Bookmark {
 		Position: positionAt(1 << 33), Definition: definition, Gaps: 1, Shadow: positionAt(200),
 		Delivered: Delivered{
 			Known: true, Key: []string{"id"}, Values: spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true, DecimalAsString: true, JSONAsString: true},
-			Where: "id > 1", Omitted: []string{"a"}, Retired: []string{"b"}, Withheld: []string{"c"},
+			Table: "shop.orders", Where: "id > 1", Omitted: []string{"a"}, Retired: []string{"b"}, Withheld: []string{"c"},
 		},
 		Copy:     &Copy{Key: []string{"id"}, Ranges: []keyset.Range{{After: keyset.Key{"4"}, Last: keyset.Key{"9"}}, {After: keyset.Key{"12"}}}},
 		Bridging: true, Mark: &Mark{Position: positionAt(100), KeyValue: []byte(`"a"`), Definition: definition},

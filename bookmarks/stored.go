@@ -45,6 +45,7 @@ type stored struct {
 	CopyKey    []string       `json:"copy_key"`
 	CopyRanges [][]keyset.Key `json:"copy_ranges"`
 
+	Table         text     `json:"table"`
 	KeyProperties []string `json:"key_properties"`
 	ValueOptions  []string `json:"value_options"`
 	Where         text     `json:"where"`
@@ -69,7 +70,7 @@ func (b *Bookmark) encode() json.RawMessage {
 		Server: text(b.Position.Server), LogFingerprint: text(b.Position.Fingerprint), Gaps: whole(b.Gaps),
 		SyncedMethod: text(b.SyncedMethod), SyncedAt: text(formatTime(b.SyncedAt)), Recopy: text(b.Recopy),
 		Unversioned: flag(b.Unversioned), Bridging: flag(b.Bridging),
-		KeyProperties: orNull(b.Delivered.Key), Where: text(b.Delivered.Where), Omitted: orNull(b.Delivered.Omitted),
+		Table: text(b.Delivered.Table), KeyProperties: orNull(b.Delivered.Key), Where: text(b.Delivered.Where), Omitted: orNull(b.Delivered.Omitted),
 		Retired: orNull(b.Delivered.Retired), Withheld: orNull(b.Delivered.Withheld),
 		Definition: storeDefinition(b.Definition),
 	}
@@ -106,7 +107,7 @@ func decode(raw json.RawMessage) (Bookmark, error) {
 		Key: Key{Column: string(s.Key), Value: s.KeyValue, Known: bool(s.KeyKnown)},
 		Delivered: Delivered{
 			Known: s.ValueOptions != nil, Key: s.KeyProperties, Values: loadValues(s.ValueOptions), Where: string(s.Where),
-			Omitted: s.Omitted, Retired: s.Retired, Withheld: s.Withheld,
+			Table: string(s.Table), Omitted: s.Omitted, Retired: s.Retired, Withheld: s.Withheld,
 		},
 	}
 	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark} {

@@ -136,7 +136,7 @@ func (f *follower) takeChange(ctx context.Context, c *change) error {
 
 // remove takes the old key from the target. Where no unique index backs the key, another row may hold it too.
 func (f *follower) remove(c *change) error {
-	if f.shape.Key.IsUniqueIn(f.shape.Table) {
+	if f.shape.Key.IsUniqueIn(f.shape.Table) && !f.doubtsKey() {
 		return f.sendDelete(c)
 	}
 	return f.rereadOrDelete(c, c.before, c.was)

@@ -100,6 +100,7 @@ func noteDefinition(b *bookmarks.Bookmark, shape *rows.Shape, definition *table.
 	b.Definition = definition
 	delivered := &b.Delivered
 	delivered.Known, delivered.Key, delivered.Values, delivered.Where = true, shape.Key.Names(), shape.Values, whereText(shape)
+	delivered.Table = shape.Table.Name.String()
 	if definition == nil {
 		return
 	}

@@ -31,6 +31,8 @@ type follower struct {
 	// shadow is where an online schema change began. vacated is true between the two halves of its swap.
 	shadow  position.Position
 	vacated bool
+	// keyWasAltered is true after a statement that may have let rows share their key for a while.
+	keyWasAltered bool
 
 	// sweep is set until the span that key queries covered has been passed.
 	sweep *sweep
@@ -84,9 +86,13 @@ func (f *follower) hasHad(event *binlog.Event) bool {
 	return event.Start.Compare(f.from.Offset) < 0 || f.from.GTID.Has(event.GTID)
 }
 
+// doubtsKey reports whether the key may not have been unique at the reader's place, although it is today. A
+// bookmark does not hold that doubt, so none is saved until the live table has been reached.
+func (f *follower) doubtsKey() bool { return f.keyWasAltered && !f.tail.planIsFixed }
+
 // save moves the bookmark to a boundary up to which everything has been sent.
 func (f *follower) save(at position.Position) {
-	if f.draining || f.vacated || at.Compare(f.from.Offset) < 0 || !f.changedAt.IsZero() && at.Compare(f.changedAt) <= 0 {
+	if f.draining || f.vacated || f.doubtsKey() || at.Compare(f.from.Offset) < 0 || !f.changedAt.IsZero() && at.Compare(f.changedAt) <= 0 {
 		return
 	}
 	if f.sweep != nil && at.Compare(f.sweep.until) >= 0 {

@@ -103,6 +103,9 @@ func (w *work) chooseMethod(live *table.Table, b *bookmarks.Bookmark) error {
 	if w.MethodInherited && (asked == spec.LogBased && live.IsView || asked == spec.Incremental && w.key == nil) {
 		asked = spec.FullTable
 		w.methodReason = "the default " + string(w.Method) + " does not fit a view or a table with no replication key"
+	} else if w.MethodInherited && asked == spec.LogBased && evadesLog(live) {
+		asked = spec.FullTable
+		w.methodReason = "the default LOG_BASED does not fit the " + live.Engine + " engine"
 	}
 	if reason := b.ChooseMethod(asked); reason != "" {
 		w.methodReason = reason

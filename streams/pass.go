@@ -84,6 +84,7 @@ func (p *pass) admit(ctx context.Context, s *stream) error {
 		s.tell(err.Error())
 		s.done = true
 	case err != nil:
+		p.noteLogOff(s, err)
 		err = p.stop(w, err)
 		p.works = append(p.works, w)
 		return err
@@ -91,6 +92,16 @@ func (p *pass) admit(ctx context.Context, s *stream) error {
 		p.works = append(p.works, w)
 	}
 	return nil
+}
+
+// noteLogOff leaves a standing warning, because a log that is turned on again goes on with no sign of its hole.
+func (p *pass) noteLogOff(s *stream, err error) {
+	var unavailable *binlog.Unavailable
+	if errors.As(err, &unavailable) && unavailable.IsOff() && s.bookmark.Position.Server == p.server.Identity {
+		p.ledger.update(s, func(b *bookmarks.Bookmark) {
+			b.Warn(fmt.Sprintf("the binary log was off for some time after %s, and changes made then are missing; %s", formatTime(b.SyncedAt), repairRemedy))
+		})
+	}
 }
 
 var errSchemaMustWait = errors.New("the table's columns changed during the run, and some targets let older rows " +

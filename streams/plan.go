@@ -148,6 +148,10 @@ func (p *pass) judgeDelivered(ctx context.Context, w *work) (err error) {
 		b.Recopy = "the row filter changed"
 		return nil
 	}
+	// Case may differ between servers.
+	if from, live := b.Delivered.Table, w.shape.Table.Name.String(); from != "" && !strings.EqualFold(from, live) {
+		return w.answerStale(w.truncateRule(), "the stream's rows came from "+from+", and it now reads "+live, p.clock.Now)
+	}
 	problem := w.settingsProblem(b)
 	// Where the log is read on from the saved position, its own statements tell what changed.
 	if problem == "" && (!w.plan.FollowsLog || w.plan.Action == bookmarks.StartBridge) {
@@ -155,14 +159,19 @@ func (p *pass) judgeDelivered(ctx context.Context, w *work) (err error) {
 			return err
 		}
 	}
-	switch {
-	case problem == "":
-		return nil
-	case b.Method == spec.FullTable:
-		b.Recopy = problem
+	if problem == "" {
 		return nil
 	}
-	return w.answer(b, w.schemaRule(), problem, p.clock.Now)
+	return w.answerStale(w.schemaRule(), problem, p.clock.Now)
+}
+
+// answerStale applies a rule to the planned bookmark. FULL_TABLE has nothing to save by not starting over.
+func (w *work) answerStale(r rule, problem string, now time.Time) error {
+	if w.planned.Method == spec.FullTable {
+		w.planned.Recopy = problem
+		return nil
+	}
+	return w.answer(&w.planned, r, problem, now)
 }
 
 // resumeCopy reports whether an unfinished copy's cursor is still good. It converts a peer's.

@@ -3,7 +3,6 @@ package streams
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"tap-mysql/bookmarks"
@@ -15,7 +14,7 @@ import (
 
 // takeStatement hands a statement's steps to the followers of the tables that it touches.
 func (t *tail) takeStatement(ctx context.Context, event *binlog.Event) error {
-	steps, err := t.withIndirectWrites(ctx, t.parse(ctx, event))
+	steps, err := t.withIndirectWrites(ctx, t.parse(ctx, event), event.Statement.Text)
 	if err != nil {
 		return t.stopAll(err)
 	}
@@ -79,39 +78,10 @@ func (v *survey) primaryKey(name table.Name) []string {
 	return nil
 }
 
-// withIndirectWrites adds the tables that a write reaches through views and triggers.
-func (t *tail) withIndirectWrites(ctx context.Context, steps []ddl.Step) ([]ddl.Step, error) {
-	for _, step := range steps {
-		// Hosted servers write their own heartbeats as statements, to tables of the mysql database.
-		if step.Kind != ddl.Write || step.Table.Table == "" || step.Table.Database == "mysql" {
-			continue
-		}
-		reached, cached := t.indirect[step.Table]
-		if !cached {
-			conn, err := t.conn(ctx)
-			if err != nil {
-				return nil, err
-			}
-			var known bool
-			if reached, known, err = conn.IndirectWrites(ctx, step.Table); err != nil {
-				return nil, err
-			}
-			if t.indirect[step.Table] = reached; !known {
-				slog.Warn("a write was logged as SQL text, and what its triggers or routines wrote cannot be seen; "+
-					"have every session use binlog_format=ROW, or grant TRIGGER and SHOW VIEW", "table", step.Table.String())
-			}
-		}
-		for _, name := range reached {
-			steps = append(steps, ddl.Step{Kind: ddl.Write, Table: name})
-		}
-	}
-	return steps, nil
-}
-
 func (t *tail) touchedBy(step *ddl.Step) []*follower {
 	if step.Table.Table == "" {
 		return slices.DeleteFunc(slices.Clone(t.followers), func(f *follower) bool {
-			return step.Kind == ddl.DropDatabase && f.table.Database != step.Table.Database
+			return step.Table.Database != "" && f.table.Database != step.Table.Database
 		})
 	}
 	var touched []*follower
@@ -145,8 +115,7 @@ func (f *follower) takeStep(ctx context.Context, step *ddl.Step, event *binlog.E
 	}
 	switch {
 	case step.Kind == ddl.Write && step.Table.Table == "":
-		f.warn("function", fmt.Sprintf("a stored function's writes were logged as SQL text at %s, and may have changed this table; "+
-			"have every session use binlog_format=ROW, then %s", formatTime(event.Time), repairRemedy))
+		f.warnOfUnseenWrite(step, event)
 		return nil
 	case !own && !arrives:
 		f.noteShadow(step)
@@ -184,6 +153,7 @@ func (f *follower) ignores(ctx context.Context, event *binlog.Event) (bool, erro
 }
 
 func (f *follower) takeOwnStep(step *ddl.Step, event *binlog.Event) error {
+	f.keyWasAltered = f.keyWasAltered || f.mayAlterKey(step)
 	switch step.Kind {
 	case ddl.Write:
 		return f.report(f.statementRule(), "a write to the table was logged as SQL text, not as rows", event.Time)
@@ -205,6 +175,14 @@ func (f *follower) takeOwnStep(step *ddl.Step, event *binlog.Event) error {
 	default:
 		return nil
 	}
+}
+
+// mayAlterKey reports whether a step may drop the index behind the key properties. Only the primary key's changes are tracked.
+func (f *follower) mayAlterKey(step *ddl.Step) bool {
+	if slices.Equal(f.shape.Key.Names(), f.tail.primaryKey(f.table)) {
+		return step.ChangesPrimaryKey
+	}
+	return step.Kind == ddl.Alter || step.Kind == ddl.Reindex
 }
 
 const replaced = "the table was dropped or renamed, and another took its name"

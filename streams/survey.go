@@ -3,6 +3,8 @@ package streams
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"tap-mysql/bookmarks"
@@ -179,11 +181,19 @@ func (v *survey) logName(name table.Name) table.Name {
 	return name
 }
 
+// evadesLog reports whether the table's engine takes its rows from other tables, servers or files, or discards
+// them. MySQL 8 and later do not log that a restart has emptied a MEMORY table.
+func evadesLog(t *table.Table) bool {
+	return slices.Contains([]string{"MRG_MYISAM", "FEDERATED", "CONNECT", "SPIDER", "BLACKHOLE", "MEMORY"}, strings.ToUpper(t.Engine))
+}
+
 // logProblem says why the log cannot serve a table, or gives nil.
 func (v *survey) logProblem(t *table.Table) error {
 	switch {
 	case t.IsView:
 		return fmt.Errorf("%s is a view, and the log holds no rows for a view; use FULL_TABLE or INCREMENTAL", t.Name)
+	case evadesLog(t):
+		return fmt.Errorf("%s uses the %s engine, whose rows can change with no trace in the log; use FULL_TABLE or INCREMENTAL", t.Name, t.Engine)
 	case v.log == nil:
 		return v.noLog
 	case v.unfit[t.Name] != nil:

@@ -35,12 +35,12 @@ type tail struct {
 	record        []byte
 	// rereadBytes is the size of all the keys and deletes that wait to be read again.
 	rereadBytes int
-	// indirect caches the tables that a statement on a table also writes.
-	indirect map[table.Name][]table.Name
+	// code is nil until a write is met that was logged as text.
+	code *storedCode
 }
 
 func newTail(p *pass) *tail {
-	return &tail{pass: p, sink: sink{session: p.session}, indirect: map[table.Name][]table.Name{}}
+	return &tail{pass: p, sink: sink{session: p.session}}
 }
 
 func (t *tail) close() {

@@ -82,3 +82,16 @@ func TestWithTheLogOff(t *testing.T) {
 		t.Errorf("log_file is %v, want null", file)
 	}
 }
+
+func TestLogThatWasOffLeavesAWarning(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, testserver.Start(t, testserver.MariaDB))
+	createOrders(p, 3)
+	p.SetMethod(logBased)
+	p.Run()
+	p.Server.Restart(t, "--skip-log-bin")
+	p.TryRun().AssertFailed(1, "log_bin")
+	p.Server.Restart(t)
+	p.Run()
+	p.AssertWarning("orders", "log was off")
+}

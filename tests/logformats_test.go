@@ -89,6 +89,7 @@ func TestLogsOfAServerOfItsOwn(t *testing.T) {
 			server := testserver.Start(t, flavor, "--binlog-ignore-db=unlogged", "--loose-log-bin-compress", "--loose-log-bin-compress-min-len=10")
 			t.Run("XA across runs", func(t *testing.T) { checkXAAcrossRuns(t, server) })
 			t.Run("file number gains a digit", func(t *testing.T) { checkSeventhDigit(t, server) })
+			t.Run("writes that no statement names", func(t *testing.T) { checkUnseenWrites(t, server) })
 			t.Run("filtered database", func(t *testing.T) {
 				server.Exec(t, "CREATE DATABASE unlogged; CREATE TABLE unlogged.t (id INT PRIMARY KEY)")
 				p := harness.Attach(t, server, "unlogged")
@@ -96,6 +97,21 @@ func TestLogsOfAServerOfItsOwn(t *testing.T) {
 				p.TryRun().AssertFailed(1, "unlogged", "ignore")
 			})
 		})
+	}
+}
+
+// checkUnseenWrites needs a server of its own, because a function's call leaves a warning on every stream.
+func checkUnseenWrites(t *testing.T, server *testserver.Server) {
+	for statements, warning := range map[string]string{
+		"INSERT INTO other VALUES (prune())":                                        "stored function",
+		"CREATE VIEW v AS SELECT * FROM t; DELETE FROM v WHERE id = 1; DROP VIEW v": "trigger, view or routine",
+	} {
+		p := syncedDocuments(t, server, "", "")
+		p.Config["select"] = []string{p.Stream("t")}
+		p.Exec("CREATE TABLE other (n INT); CREATE FUNCTION prune() RETURNS INT DETERMINISTIC BEGIN DELETE FROM t WHERE id = 1; RETURN 1; END")
+		p.Exec("SET binlog_format = STATEMENT; " + statements)
+		p.Run()
+		p.AssertWarning("t", warning, "binlog_format=ROW")
 	}
 }
 

@@ -92,11 +92,24 @@ func (a *alteration) readFinalClause(c *cursor) bool {
 		a.moves = append(a.moves, Step{Kind: Drop, Table: a.tableAfterKeyword(c)})
 	case c.sees("REORGANIZE PARTITION"):
 		a.addsRule = true
+		// The server deletes the rows whose values the new lists leave out. It refuses to narrow a range.
+		if listsValues(c) {
+			a.truncates(a.table)
+		}
 	case c.sees("ORDER BY"), c.peek(1).is("PARTITION"):
 	default:
 		return false
 	}
 	return true
+}
+
+// listsValues reports whether REORGANIZE PARTITION makes LIST partitions.
+func listsValues(c *cursor) bool {
+	if !c.skipTo("INTO") {
+		return false
+	}
+	c.take()
+	return c.group().skipTo("VALUES IN")
 }
 
 func (a *alteration) tableAfterKeyword(c *cursor) table.Name {

@@ -14,7 +14,8 @@ import (
 
 // keyHints is what a table's columns say about its indexes.
 type keyHints struct {
-	hasKey bool
+	// key has the columns of the primary key, or of the unique index that the server uses in its place.
+	key []string
 	// rowEnd is the ROW END column of a system-versioned table that declares one.
 	rowEnd string
 }
@@ -41,7 +42,9 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 			}
 			setType(&column, row.Text(2), row.Text(3), row.Text(5))
 			t.Columns, t.ColumnTypes = append(t.Columns, column), append(t.ColumnTypes, row.Text(3))
-			hint.hasKey = hint.hasKey || row.Text(7) == "PRI"
+			if row.Text(7) == "PRI" {
+				hint.key = append(hint.key, column.Name)
+			}
 			if row.Int(8) == 1 {
 				hint.rowEnd = column.Name
 			}

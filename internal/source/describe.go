@@ -157,7 +157,7 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 		if len(t.Columns) == 0 {
 			delete(found, key)
 		}
-		if len(t.Columns) == 0 || hints[t].hasKey && len(t.Indexes) == 0 {
+		if len(t.Columns) == 0 || len(hints[t].key) > 0 && len(t.Indexes) == 0 {
 			doubtful = append(doubtful, t.Name)
 		}
 	}

@@ -337,6 +337,7 @@ func TestIndirectWrites(t *testing.T) {
 			{trusted, "base", in(db, "au dit", "total"), true},
 			{trusted, "total", nil, true},
 			{trusted, "calls", nil, false},
+			{trusted, "dropped", nil, false},
 			{reader, "base", nil, false},
 			{reader, "front", nil, false},
 		} {

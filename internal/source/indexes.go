@@ -42,8 +42,21 @@ func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hi
 				t.Indexes = append(t.Indexes, index)
 			}
 		}
+		promote(t.Indexes, hints[t].key)
 	}
 	return err
+}
+
+// promote moves to the front the unique index that the server uses as the primary key, since a minimal row
+// image holds no other.
+func promote(indexes []table.Index, key []string) {
+	at := slices.IndexFunc(indexes, func(index table.Index) bool {
+		return index.Name == table.PrimaryIndex ||
+			index.Unique && slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(key)))
+	})
+	for ; at > 0; at-- {
+		indexes[at-1], indexes[at] = indexes[at], indexes[at-1]
+	}
 }
 
 func primaryFirst(a, b string) int {

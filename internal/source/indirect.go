@@ -12,13 +12,17 @@ import (
 
 // IndirectWrites gives the other tables that a statement on written may change: those that its view
 // definition or its triggers mention, and so on from them. known is false when the list may be short,
-// because the user cannot see triggers or a definition, or because a stored routine is called.
+// because the user cannot see triggers or a definition, because a stored routine is called, or because
+// written no longer exists.
 func (c *Conn) IndirectWrites(ctx context.Context, written table.Name) (reached []table.Name, known bool, err error) {
 	granted, err := c.readGrants(ctx)
 	if err != nil {
 		return nil, false, err
 	}
-	known = true
+	err = c.eachRow(ctx, tableScope(c.server, []table.Name{written}), "TABLES", "TABLE_TYPE", func(table.Name, Row) { known = true })
+	if err != nil {
+		return nil, false, err
+	}
 	queue := []table.Name{c.server.key(written)}
 	for i := 0; i < len(queue); i++ {
 		next, complete, err := c.mentionedBy(ctx, queue[i], granted)
@@ -33,6 +37,29 @@ func (c *Conn) IndirectWrites(ctx context.Context, written table.Name) (reached 
 		}
 	}
 	return slices.SortedFunc(slices.Values(queue[1:]), compareNames), known, nil
+}
+
+// Functions holds the names of stored functions.
+type Functions []string
+
+// StoredFunctions gives those that the user can see.
+func (c *Conn) StoredFunctions(ctx context.Context) (Functions, error) {
+	rows, err := c.Query(ctx, "SELECT DISTINCT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA <> 'sys'")
+	if err != nil {
+		return nil, fmt.Errorf("listing stored functions: %w", err)
+	}
+	names := make(Functions, len(rows))
+	for i, row := range rows {
+		names[i] = row.Text(0)
+	}
+	return names, nil
+}
+
+// AreCalledBy reports whether a statement may call one of the functions.
+func (f Functions) AreCalledBy(statement []byte) bool {
+	return len(f) > 0 && slices.ContainsFunc(findMentions(string(statement)), func(m mention) bool {
+		return m.called && slices.ContainsFunc(f, func(name string) bool { return strings.EqualFold(name, m.name) })
+	})
 }
 
 // mentionedBy gives the tables that are named in the code attached to one table or view.

@@ -53,7 +53,7 @@ type Table struct {
 	Definition
 	// ColumnTypes holds each column's full type as the server prints it, such as "int(10) unsigned".
 	ColumnTypes []string
-	// Indexes has the primary key first, then the others by name.
+	// Indexes has the primary key first, or the unique index that the server uses in its place, then the others by name.
 	Indexes       []Index
 	IsView        bool
 	Engine        string
