@@ -11,10 +11,8 @@ import (
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/singer"
-	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
-	"tap-mysql/internal/value"
 )
 
 // pass is one round of planning and work, on one set of connections.
@@ -209,40 +207,6 @@ func (w *work) queriesKey(b *bookmarks.Bookmark) bool {
 	return b.Copy == nil && (w.plan.Action == bookmarks.QueryKey || b.Bridging && w.plan.FollowsLog)
 }
 
-func (p *pass) warnOfCascades(ctx context.Context) error {
-	var names []table.Name
-	for _, w := range p.active() {
-		if w.planned.Method == spec.LogBased {
-			names = append(names, w.Table)
-		}
-	}
-	cascades, err := p.cascadeWarnings(ctx, names)
-	for _, w := range p.active() {
-		for _, warning := range cascades[p.logName(w.Table)] {
-			w.tell(warning)
-		}
-	}
-	return err
-}
-
-func (v *survey) cascadeWarnings(ctx context.Context, names []table.Name) (map[table.Name][]string, error) {
-	warnings := map[table.Name][]string{}
-	if len(names) == 0 {
-		return warnings, nil
-	}
-	conn, err := v.conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	cascades, err := conn.UnloggedCascades(ctx, names)
-	for _, c := range cascades {
-		child := v.logName(c.Child)
-		warnings[child] = append(warnings[child], fmt.Sprintf("foreign key %s cascades from %s to %s, and this server does not log "+
-			"the rows that a cascade changes; run `tap-mysql verify --repair` from time to time, or use FULL_TABLE", c.Constraint, c.Parent, c.Child))
-	}
-	return warnings, err
-}
-
 func (p *pass) active() []*work {
 	return slices.DeleteFunc(slices.Clone(p.works), (*work).isStopped)
 }
@@ -254,59 +218,4 @@ func (w *work) tellAdvice() {
 		w.tell(advice)
 	}
 	w.advice = nil
-}
-
-// stop ends a stream's work in this pass. It gives the error back if that concerns every stream.
-func (p *pass) stop(w *work, err error) error {
-	if isOutputError(err) || isTransient(err) || errors.Is(err, context.Canceled) {
-		return err
-	}
-	w.stopped.CompareAndSwap(nil, &err)
-	return nil
-}
-
-// conclude settles whether a stream needs another pass.
-func (p *pass) conclude(w *work) {
-	switch {
-	case w.isStopped() && mayPassWithNewPlan(*w.stopped.Load()):
-		p.restart(w.stream, *w.stopped.Load())
-	case w.isStopped():
-		w.fail(*w.stopped.Load())
-	case !w.plan.Interim:
-		w.done = !p.Run.Follow || w.bookmark.Method != spec.LogBased
-	}
-}
-
-// mostRestarts is how often a stream is planned again in a run.
-const mostRestarts = 4
-
-func (p *pass) restart(s *stream, cause error) {
-	s.restarts++
-	switch {
-	case s.restarts <= mostRestarts || p.Run.Follow && hasTableChanged(cause):
-		slog.Debug("planning the stream again", "stream", s.Name, "cause", cause)
-	case hasTableChanged(cause):
-		s.tell("the table kept changing during the run; nothing is lost: run the tap again to go on")
-		s.done = true
-	default:
-		s.fail(cause)
-	}
-}
-
-// mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.
-func mayPassWithNewPlan(err error) bool {
-	const unknownColumn, unknownIndex = 1054, 1176
-	return hasTableChanged(err) || hasLogMoved(err) || errors.Is(err, value.ErrMismatch) ||
-		slices.Contains([]int{unknownColumn, unknownIndex}, source.ErrorCode(err))
-}
-
-// hasTableChanged also holds when a table that the survey saw is gone.
-func hasTableChanged(err error) bool {
-	const unknownDatabase, unknownTable = 1049, 1146
-	return errors.Is(err, errTableChanged) || slices.Contains([]int{unknownDatabase, unknownTable}, source.ErrorCode(err))
-}
-
-func hasLogMoved(err error) bool {
-	const logUnreadable = 1236
-	return errors.Is(err, binlog.ErrMoved) || source.ErrorCode(err) == logUnreadable
 }

@@ -1,0 +1,67 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/value"
+)
+
+// stop ends a stream's work in this pass. It gives the error back if that concerns every stream.
+func (p *pass) stop(w *work, err error) error {
+	if isOutputError(err) || isTransient(err) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	w.stopped.CompareAndSwap(nil, &err)
+	return nil
+}
+
+// conclude settles whether a stream needs another pass.
+func (p *pass) conclude(w *work) {
+	switch {
+	case w.isStopped() && mayPassWithNewPlan(*w.stopped.Load()):
+		p.restart(w.stream, *w.stopped.Load())
+	case w.isStopped():
+		w.fail(*w.stopped.Load())
+	case !w.plan.Interim:
+		w.done = !p.Run.Follow || w.bookmark.Method != spec.LogBased
+	}
+}
+
+// mostRestarts is how often a stream is planned again in a run.
+const mostRestarts = 4
+
+func (p *pass) restart(s *stream, cause error) {
+	s.restarts++
+	switch {
+	case s.restarts <= mostRestarts || p.Run.Follow && hasTableChanged(cause):
+		slog.Debug("planning the stream again", "stream", s.Name, "cause", cause)
+	case hasTableChanged(cause):
+		s.tell("the table kept changing during the run; nothing is lost: run the tap again to go on")
+		s.done = true
+	default:
+		s.fail(cause)
+	}
+}
+
+// mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.
+func mayPassWithNewPlan(err error) bool {
+	return hasTableChanged(err) || hasLogMoved(err) || errors.Is(err, value.ErrMismatch) ||
+		slices.Contains([]int{mysql.ER_BAD_FIELD_ERROR, mysql.ER_KEY_DOES_NOT_EXITS}, source.ErrorCode(err))
+}
+
+// hasTableChanged also holds when a table that the survey saw is gone.
+func hasTableChanged(err error) bool {
+	return errors.Is(err, errTableChanged) || slices.Contains([]int{mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE}, source.ErrorCode(err))
+}
+
+func hasLogMoved(err error) bool {
+	return errors.Is(err, binlog.ErrMoved) || source.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
+}
