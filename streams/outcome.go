@@ -53,13 +53,13 @@ func (p *pass) restart(s *stream, cause error) {
 
 // mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.
 func mayPassWithNewPlan(err error) bool {
-	return hasTableChanged(err) || hasLogMoved(err) || errors.Is(err, value.ErrMismatch) ||
-		slices.Contains([]int{mysql.ER_BAD_FIELD_ERROR, mysql.ER_KEY_DOES_NOT_EXITS}, source.ErrorCode(err))
+	return hasTableChanged(err) || hasLogMoved(err) || errors.Is(err, value.ErrMismatch)
 }
 
-// hasTableChanged also holds when a table that the survey saw is gone.
+// hasTableChanged also holds when a table, a column or an index that the survey saw is gone.
 func hasTableChanged(err error) bool {
-	return errors.Is(err, errTableChanged) || slices.Contains([]int{mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE}, source.ErrorCode(err))
+	gone := []int{mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_FIELD_ERROR, mysql.ER_KEY_DOES_NOT_EXITS}
+	return errors.Is(err, errTableChanged) || slices.Contains(gone, source.ErrorCode(err))
 }
 
 func hasLogMoved(err error) bool {
