@@ -50,7 +50,7 @@ func TestRowMovedBetweenPartitionsDuringAnInterruptedCopy(t *testing.T) {
 
 func TestKeyOrderDiffersFromTheColumnsAndTheAutoIncrement(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, bothProducts, func(_ *testing.T, p *harness.Pipeline) {
 		p.Exec(`CREATE TABLE t (id INT AUTO_INCREMENT, col1 VARCHAR(9), note INT, tenant_id INT, PRIMARY KEY (tenant_id, col1), KEY (id));
 			INSERT INTO t SELECT 1 + (100 - n) DIV 2, LPAD(n MOD 10, 3, 'k'), -n, n DIV 10 FROM %s`, harness.Numbers(100))
 		p.Select("t", logBased, "")
@@ -153,7 +153,7 @@ func TestCopyPagesThroughEachLabelOfAKey(t *testing.T) {
 
 func TestTablesWithoutAPlainPrimaryKey(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, bothProducts, func(_ *testing.T, p *harness.Pipeline) {
 		tables := map[string]string{
 			"by_unique": "UNIQUE (n, v), UNIQUE (name, n)", "by_prefix": "PRIMARY KEY (name(3))",
 			"descending": "PRIMARY KEY (n DESC)", "keyless": "UNIQUE (v)",

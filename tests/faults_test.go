@@ -131,7 +131,8 @@ func TestServerRestartDuringACopy(t *testing.T) {
 			process.UntilRecords("t", 100)
 			p.Exec("DELETE FROM t WHERE id = 1")
 			p.Server.Stop(t)
-			for !strings.Contains(process.Stderr(), "refused") && process.ReadFor(20*time.Millisecond) {
+			for running := true; running && !strings.Contains(process.Stderr(), "refused"); {
+				running = process.ReadFor(20 * time.Millisecond)
 			}
 			p.Server.Restart(t)
 			run := process.Wait()

@@ -39,7 +39,7 @@ func untilItem(process *harness.Process, item string) oracle.Record {
 
 func TestFollowFlushesEachChangeAndEndsWithAState(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, testserver.All, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, testserver.All, func(_ *testing.T, p *harness.Pipeline) {
 		// No STATE falls due, so nothing but the change itself can flush the output.
 		p.Config["state_interval_seconds"] = 3600
 		process := startFollowing(p)
