@@ -1,15 +1,20 @@
 TOOLS := $(or $(TAP_TOOLS_DIR),$(HOME)/.cache/tap-mysql)
 
+# One set of build settings, the wheel's, so that the tests and the linters share a build cache with it.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
 .PHONY: build test race lint demo soak bench dist clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/tap-mysql ./cmd/tap-mysql
+	go build -o bin/tap-mysql ./cmd/tap-mysql
 
 # Go cannot see that a result depends on a server or on the built binary, so none is cached.
 test:
 	go test -count=1 -parallel 4 -timeout 20m $(TESTFLAGS) ./...
 
 # The packages that run goroutines of their own, then a race-built tap under the tests that stress it.
+race: CGO_ENABLED := 1
 race:
 	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./streams
 	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel'

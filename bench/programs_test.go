@@ -123,7 +123,9 @@ schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory
 schema.history.internal.file.filename=%[5]s/history
 `, s.Host, s.Port, s.User, s.Password, dir))
 	s.run("java", "-cp", classPath, "ReadLog", properties, "0")
-	return func() *exec.Cmd { return exec.Command("java", "-cp", classPath, "ReadLog", properties, strconv.Itoa(rows)) }
+	return func() *exec.Cmd {
+		return exec.Command("java", "-cp", classPath, "ReadLog", properties, strconv.Itoa(rows))
+	}
 }
 
 func (s source) run(program string, args ...string) {

@@ -116,6 +116,9 @@ func (p *pass) awaitWriters(ctx context.Context, last clock, meanwhile func() er
 		if last, err = readClock(ctx, conn); err != nil {
 			return false, err
 		}
+		if !last.WritersKnown {
+			return false, nil
+		}
 		if look == 0 {
 			open = last.Writers
 		}

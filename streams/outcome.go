@@ -24,10 +24,10 @@ func (p *pass) stop(w *work, err error) error {
 }
 
 // conclude settles whether a stream needs another pass.
-func (p *pass) conclude(w *work) {
+func (p *pass) conclude(ctx context.Context, w *work) {
 	switch {
 	case w.isStopped() && mayPassWithNewPlan(*w.stopped.Load()):
-		p.restart(w.stream, *w.stopped.Load())
+		p.restart(ctx, w.stream, *w.stopped.Load())
 	case w.isStopped():
 		w.fail(*w.stopped.Load())
 	case !w.plan.Interim:
@@ -38,17 +38,33 @@ func (p *pass) conclude(w *work) {
 // mostRestarts is how often a stream is planned again in a run.
 const mostRestarts = 4
 
-func (p *pass) restart(s *stream, cause error) {
+func (p *pass) restart(ctx context.Context, s *stream, cause error) {
 	s.restarts++
+	keepsChanging := s.restarts > mostRestarts && hasTableChanged(cause) && (errors.Is(cause, errTableChanged) || p.logShowsChange(ctx, s))
 	switch {
-	case s.restarts <= mostRestarts || p.Run.Follow && hasTableChanged(cause):
+	case s.restarts <= mostRestarts || p.Run.Follow && keepsChanging:
 		slog.Debug("planning the stream again", "stream", s.Name, "cause", cause)
-	case hasTableChanged(cause):
+		s.restartedFrom = p.start
+	case keepsChanging:
 		s.tell("the table kept changing during the run; nothing is lost: run the tap again to go on")
 		s.done = true
 	default:
 		s.fail(cause)
 	}
+}
+
+// logShowsChange tells a table that is being altered from one that gives the same error whatever the plan.
+func (p *pass) logShowsChange(ctx context.Context, s *stream) bool {
+	if p.log == nil {
+		return false
+	}
+	end, err := p.log.End(ctx)
+	if err != nil {
+		return false
+	}
+	recent, err := readHistory(ctx, p.log, s.restartedFrom, end)
+	_, changed := recent.lastChange(p.logName(s.Table))
+	return err == nil && changed
 }
 
 // mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.

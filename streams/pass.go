@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"tap-mysql/bookmarks"
+	"tap-mysql/catalog"
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
@@ -48,7 +49,7 @@ func (s *session) runPass(ctx context.Context) error {
 	for _, w := range p.works {
 		w.tellAdvice()
 		if err == nil || w.isStopped() || w.hasSent() {
-			p.conclude(w)
+			p.conclude(ctx, w)
 		}
 	}
 	return err
@@ -63,7 +64,7 @@ func (w *work) hasSent() bool {
 // admit plans a stream, and adds it to the pass unless it has nothing to do there.
 func (p *pass) admit(ctx context.Context, s *stream) error {
 	if _, unsettled := p.unsettled.lastChange(p.logName(s.Table)); unsettled {
-		p.restart(s, errTableChanged)
+		p.restart(ctx, s, errTableChanged)
 		return nil
 	}
 	s.wasRead = false
@@ -76,7 +77,7 @@ func (p *pass) admit(ctx context.Context, s *stream) error {
 		s.tell(fmt.Sprintf("waiting for %s: %v", s.Table, err))
 		p.missing = append(p.missing, s.Table)
 	case errors.Is(err, errTableGone):
-		s.tell(fmt.Sprintf("skipped %s: %v", s.Table, err))
+		s.tell(fmt.Sprintf("skipped %s: %v%s", s.Table, err, p.suggestTable(ctx, s.Table)))
 		s.done = true
 	case errors.Is(err, errSchemaMustWait) && !p.Run.Follow:
 		s.tell(err.Error())
@@ -90,6 +91,15 @@ func (p *pass) admit(ctx context.Context, s *stream) error {
 		p.works = append(p.works, w)
 	}
 	return nil
+}
+
+// suggestTable names a table for which a missing one may be a typo.
+func (p *pass) suggestTable(ctx context.Context, missing table.Name) string {
+	conn, err := p.conn(ctx)
+	if err != nil {
+		return ""
+	}
+	return catalog.SuggestTable(ctx, conn, missing)
 }
 
 // noteLogOff leaves a standing warning, because a log that is turned on again goes on with no sign of its hole.

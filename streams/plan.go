@@ -83,7 +83,7 @@ func (p *pass) planWork(ctx context.Context, s *stream) (*work, error) {
 	} else if w.plan.Action == bookmarks.Refuse {
 		return w, errors.New(w.plan.Reason)
 	}
-	w.adviseOnKeys(p.clock)
+	w.adviseOnTable(p.clock)
 	return w, nil
 }
 
@@ -194,7 +194,11 @@ func (w *work) resumeCopy(b *bookmarks.Bookmark) bool {
 		(b.Definition == nil || order.SortsLike(keyset.OrderOf(b.Definition, index.Columns)))
 }
 
-func (w *work) adviseOnKeys(c clock) {
+func (w *work) adviseOnTable(c clock) {
+	if w.planned.Method == spec.LogBased && strings.EqualFold(w.shape.Table.Engine, "MEMORY") {
+		w.advise("a restart of the server empties a MEMORY table, and the log may not show it; " +
+			"after one, run `tap-mysql state resync`, or use FULL_TABLE")
+	}
 	if w.planned.Method == spec.LogBased && len(w.shape.Key) == 0 {
 		w.advise("the table has no primary key and no NOT NULL unique index, so the stream is append-only: " +
 			"an update adds a row, and a delete removes none; add a key, or name key properties in the catalog")

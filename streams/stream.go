@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"tap-mysql/bookmarks"
+	"tap-mysql/internal/position"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
@@ -41,8 +42,10 @@ type stream struct {
 	wasRead bool
 	// restarts counts the passes that ended early for this stream since it last kept up.
 	restarts int
-	done     bool
-	err      error
+	// restartedFrom is the start of the last such pass.
+	restartedFrom position.Position
+	done          bool
+	err           error
 }
 
 // findBookmark also looks where a peer keeps a stream's bookmark, which is always under its id.

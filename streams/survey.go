@@ -182,9 +182,9 @@ func (v *survey) logName(name table.Name) table.Name {
 }
 
 // evadesLog reports whether the table's engine takes its rows from other tables, servers or files, or discards
-// them. MySQL 8 and later do not log that a restart has emptied a MEMORY table.
+// them.
 func evadesLog(t *table.Table) bool {
-	return slices.Contains([]string{"MRG_MYISAM", "FEDERATED", "CONNECT", "SPIDER", "BLACKHOLE", "MEMORY"}, strings.ToUpper(t.Engine))
+	return slices.Contains([]string{"MRG_MYISAM", "FEDERATED", "CONNECT", "SPIDER", "BLACKHOLE"}, strings.ToUpper(t.Engine))
 }
 
 // logProblem says why the log cannot serve a table, or gives nil.

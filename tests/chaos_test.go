@@ -49,6 +49,9 @@ func TestChaos(t *testing.T) {
 
 // TestChaosCatchesABrokenOrderingRule builds a tap whose chunks do not hold the log back.
 func TestChaosCatchesABrokenOrderingRule(t *testing.T) {
+	if os.Getenv("TAP_SOAK_KILLS") == "" {
+		t.Skip("it waits for a race, which can take minutes; `make soak` runs it")
+	}
 	t.Parallel()
 	const gate, openGate = "gate sync.RWMutex", `
 		type openGate struct{ sync.RWMutex }

@@ -251,3 +251,12 @@ func TestMistypedTableInTheCatalog(t *testing.T) {
 		`{"streams": [{"selected": true, "database_name": %q, "table_name": "odrers"}]}`, p.Database))
 	assertPrinted(t, p.Command("check", "--catalog", catalog), `will be skipped; did you mean "orders"?`)
 }
+
+func TestMistypedTableInACatalogGetsTheNearestName(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	p.Exec("CREATE TABLE ordres (id INT PRIMARY KEY)")
+	p.Select("ordres", fullTable, "")
+	p.Exec("RENAME TABLE ordres TO orders")
+	p.Run().AssertLogged("skipped", `did you mean "orders"`)
+}
