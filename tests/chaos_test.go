@@ -67,7 +67,7 @@ func TestChaosCatchesABrokenOrderingRule(t *testing.T) {
 
 	c := newChaos(t, testserver.Start(t, testserver.MariaDB), 1)
 	c.Binary = harness.Binary(t, "-overlay", overlay)
-	for range 40 {
+	for range 20 {
 		if differences := c.round(); len(differences) > 0 {
 			t.Logf("caught after %+v: %.300s", c.tally, differences[0])
 			return
@@ -84,6 +84,9 @@ func numberFromEnv(t *testing.T, name string, fallback int) int {
 	}
 	return number
 }
+
+// slowRowsPerSecond makes the tap pause inside each chunk, while the rows that it has read go stale.
+const slowRowsPerSecond = 300
 
 type chaos struct {
 	*harness.Pipeline
@@ -122,6 +125,12 @@ func (c *chaos) round() (differences []string) {
 		for range 2 + c.random.IntN(4) {
 			c.disturbedRun()
 		}
+		if c.tally.rounds%2 == 0 {
+			// A kill makes the next run repeat the last chunks and events, which would hide a fault in their order.
+			c.SetMethod(logBased)
+			c.Config["max_rows_per_second"] = slowRowsPerSecond
+			c.count(c.Run())
+		}
 	}()
 	c.SetMethod(logBased)
 	c.Config["state_interval_seconds"], c.Config["max_rows_per_second"] = nil, nil
@@ -138,7 +147,7 @@ func (c *chaos) round() (differences []string) {
 func (c *chaos) disturbedRun() {
 	c.SetMethod(pick(c.random, []string{logBased, logBased, logBased, logBased, logBased, logBased, fullTable, incremental}))
 	c.Config["state_interval_seconds"] = pick(c.random, []int{0, 0, 0, 1})
-	c.Config["max_rows_per_second"] = pick(c.random, []any{nil, 1000})
+	c.Config["max_rows_per_second"] = pick(c.random, []any{nil, slowRowsPerSecond})
 	c.Config["follow"] = c.random.IntN(2) == 0
 	process := c.Start()
 	delete(c.Config, "follow")
