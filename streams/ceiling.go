@@ -3,10 +3,12 @@ package streams
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
 )
 
@@ -15,17 +17,32 @@ import (
 
 // takeCeilings sets each work's ceiling, and leaves it nil where the key cannot move. For a work that has a
 // candidate from the log, that stands in for a query. While it waits for writers it calls meanwhile.
-func (p *pass) takeCeilings(ctx context.Context, works []*work, c clock, meanwhile func() error) error {
-	var counters []*work
-	for _, w := range works {
+func (p *pass) takeCeilings(ctx context.Context, works []*work, meanwhile func() error) error {
+	var rising []*work
+	for _, w := range p.withoutQuiet(ctx, works) {
 		var err error
-		if w.ceiling, err = p.findCeiling(ctx, w, c); err != nil {
+		if w.ceiling, err = p.findHighest(ctx, w); err != nil {
 			if err := p.stop(w, err); err != nil {
 				return err
 			}
 		}
-		if w.ceiling != nil && !w.key.isTime() {
+		if w.ceiling != nil {
+			rising = append(rising, w)
+		}
+	}
+	if len(rising) == 0 {
+		return nil
+	}
+	c, err := p.readWriters(ctx)
+	if err != nil {
+		return err
+	}
+	var counters []*work
+	for _, w := range rising {
+		if !w.key.isTime() {
 			counters = append(counters, w)
+		} else if limit := w.key.at(c.Now.Add(-c.OldestWriter), c); w.key.compare(limit, w.ceiling) < 0 {
+			w.ceiling = limit
 		}
 	}
 	if len(counters) == 0 || !c.WritersKnown {
@@ -42,28 +59,71 @@ func (p *pass) takeCeilings(ctx context.Context, works []*work, c clock, meanwhi
 	return err
 }
 
-func (p *pass) findCeiling(ctx context.Context, w *work, c clock) ([]byte, error) {
+// withoutQuiet drops the works whose key has no higher value. It asks about many tables in one query, which
+// spares a run with no changes two round trips for each.
+func (p *pass) withoutQuiet(ctx context.Context, works []*work) (busy []*work) {
+	const tablesAtOnce = 50
+	for some := range slices.Chunk(works, tablesAtOnce) {
+		answers := p.askForHigher(ctx, some)
+		for i, w := range some {
+			if w.ceiling = nil; answers == nil || answers.Int(i) == 1 {
+				busy = append(busy, w)
+			}
+		}
+	}
+	return busy
+}
+
+// askForHigher gives a 0 for each quiet work. After any error it gives nil, and each table's own query meets that error.
+func (p *pass) askForHigher(ctx context.Context, works []*work) source.Row {
+	questions := make([]string, len(works))
+	for i, w := range works {
+		if questions[i] = "1"; w.shape.Table.IndexLedBy(w.key.column.Name) == nil || w.follower != nil {
+			continue
+		}
+		conditions, err := p.higherValues(w)
+		if err == nil {
+			questions[i], err = w.shape.Exists(conditions...)
+		}
+		if err != nil {
+			return nil
+		}
+	}
+	conn, err := p.conn(ctx)
+	if err != nil {
+		return nil
+	}
+	answers, err := conn.Query(ctx, "SELECT "+strings.Join(questions, ", "))
+	if err != nil {
+		return nil
+	}
+	return answers[0]
+}
+
+// higherValues gives the conditions for values above the saved one, leaving out times that are still to come.
+func (p *pass) higherValues(w *work) ([]string, error) {
 	var limit []byte
 	if w.key.isTime() {
-		limit = w.key.at(c.Now.Add(-c.OldestWriter), c)
+		limit = w.key.at(p.clock.now(), p.clock)
 	}
-	saved := w.key.token(p.ledger.read(w.stream).Key.Value)
-	if w.follower != nil && w.follower.highest != nil && saved != nil {
-		if limit != nil && w.key.compare(limit, w.follower.highest) < 0 {
-			return limit, nil
-		}
+	return w.key.between(bound{">", w.key.token(p.ledger.read(w.stream).Key.Value)}, bound{"<=", limit})
+}
+
+func (p *pass) findHighest(ctx context.Context, w *work) ([]byte, error) {
+	if w.follower != nil && w.follower.highest != nil && p.ledger.read(w.stream).Key.Value != nil {
 		return slices.Clone(w.follower.highest), nil
 	}
-	query := rows.Query{Extra: keyset.Order{w.key.column}, OrderBy: table.Quote(w.key.column.Name) + " DESC"}
-	var err error
-	if query.Where, err = w.key.between(bound{">", saved}, bound{"<=", limit}); err != nil {
+	conditions, err := p.higherValues(w)
+	if err != nil {
 		return nil, err
 	}
 	conn, err := p.conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := w.shape.Probe(ctx, conn, query)
+	found, err := w.shape.Probe(ctx, conn, rows.Query{
+		Where: conditions, Extra: keyset.Order{w.key.column}, OrderBy: table.Quote(w.key.column.Name) + " DESC",
+	})
 	if found == nil {
 		return nil, err
 	}
@@ -109,11 +169,8 @@ func (p *pass) awaitWriters(ctx context.Context, last clock, meanwhile func() er
 				return false, err
 			}
 		}
-		conn, err := p.conn(ctx)
-		if err != nil {
-			return false, err
-		}
-		if last, err = readClock(ctx, conn); err != nil {
+		var err error
+		if last, err = p.readWriters(ctx); err != nil {
 			return false, err
 		}
 		if !last.WritersKnown {

@@ -190,7 +190,7 @@ func (p *pass) beginTasks(ctx context.Context) ([]task, error) {
 			keyed = append(keyed, w)
 		}
 	}
-	if err := p.takeCeilings(ctx, keyed, p.clock, func() error { return nil }); err != nil {
+	if err := p.takeCeilings(ctx, keyed, func() error { return nil }); err != nil {
 		return nil, err
 	}
 	var tasks []task

@@ -14,7 +14,8 @@ func (k *worker) queryKey(ctx context.Context, w *work) error {
 	p := k.pass
 	from := w.key.earlier(w.key.token(p.ledger.read(w.stream).Key.Value), w.Lookback)
 	var err error
-	if index := w.shape.Table.IndexLedBy(w.key.column.Name); index != nil {
+	// With no ceiling there is no value at which a page could end.
+	if index := w.shape.Table.IndexLedBy(w.key.column.Name); index != nil && w.ceiling != nil {
 		err = k.queryPages(ctx, w, index.Name, from)
 	} else {
 		err = k.queryOnce(ctx, w, from)
@@ -32,7 +33,7 @@ func (k *worker) queryKey(ctx context.Context, w *work) error {
 	return p.ledger.printIfDue()
 }
 
-// queryOnce serves a view or an unindexed key, where every page would cost a scan and a sort.
+// queryOnce also serves a view or an unindexed key, where every page would cost a scan and a sort.
 func (k *worker) queryOnce(ctx context.Context, w *work, from []byte) error {
 	query, err := w.key.queryFrom(from)
 	if err == nil {
@@ -82,9 +83,6 @@ func (k *worker) queryPages(ctx context.Context, w *work, index string, from []b
 
 // findPageEnd gives a value about so many rows on, or nil if the ceiling comes first.
 func (k *worker) findPageEnd(ctx context.Context, w *work, index string, from []byte, pageRows int) ([]byte, error) {
-	if w.ceiling == nil {
-		return nil, nil
-	}
 	where, err := w.key.between(bound{">", from}, bound{"<=", w.ceiling})
 	if err != nil {
 		return nil, err

@@ -63,7 +63,24 @@ type clock struct {
 	taken time.Time
 }
 
-func readClock(ctx context.Context, conn *source.Conn) (clock, error) {
+func (v *survey) readTime(ctx context.Context) error {
+	conn, err := v.conn(ctx)
+	if err != nil {
+		return err
+	}
+	reading, err := conn.Time(ctx)
+	if err == nil {
+		v.clock = clock{Clock: reading, taken: time.Now()}
+	}
+	return err
+}
+
+// readWriters reads the clock with the open transactions, which the survey's own reading lacks.
+func (v *survey) readWriters(ctx context.Context) (clock, error) {
+	conn, err := v.conn(ctx)
+	if err != nil {
+		return clock{}, err
+	}
 	reading, err := conn.Clock(ctx)
 	return clock{Clock: reading, taken: time.Now()}, err
 }
@@ -95,7 +112,7 @@ func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
 		return err
 	}
 	v.server = conn.Server()
-	if v.clock, err = readClock(ctx, conn); err != nil {
+	if err := v.readTime(ctx); err != nil {
 		return err
 	}
 	if v.noLog = v.observeLog(ctx, job); v.noLog != nil {

@@ -272,16 +272,10 @@ func (t *tail) moveKeys(ctx context.Context) error {
 	if len(moving) == 0 {
 		return nil
 	}
-	conn, err := t.conn(ctx)
-	if err != nil {
+	if err := t.readTime(ctx); err != nil {
 		return err
 	}
-	fresh, err := readClock(ctx, conn)
-	if err != nil {
-		return err
-	}
-	t.clock = fresh
-	if err := t.takeCeilings(ctx, moving, fresh, func() error { return t.catchUp(ctx) }); err != nil {
+	if err := t.takeCeilings(ctx, moving, func() error { return t.catchUp(ctx) }); err != nil {
 		return err
 	}
 	if err := t.catchUp(ctx); err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -47,26 +46,13 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// TestChaosCatchesABrokenOrderingRule builds a tap whose chunks do not hold the log back.
 func TestChaosCatchesABrokenOrderingRule(t *testing.T) {
 	if os.Getenv("TAP_SOAK_KILLS") == "" {
 		t.Skip("it waits for a race, which can take minutes; `make soak` runs it")
 	}
 	t.Parallel()
-	const gate, openGate = "gate sync.RWMutex", `
-		type openGate struct{ sync.RWMutex }
-		func (*openGate) RLock()   {}
-		func (*openGate) RUnlock() {}`
-	path := filepath.Join(harness.Root(t), "streams", "stream.go")
-	source, err := os.ReadFile(path)
-	if err != nil || !strings.Contains(string(source), gate) {
-		t.Fatalf("%s does not declare %q: %v", path, gate, err)
-	}
-	broken := harness.WriteFile(t, "stream.go", strings.Replace(string(source), gate, "gate openGate", 1)+openGate)
-	overlay := harness.WriteFile(t, "overlay.json", map[string]any{"Replace": map[string]string{path: broken}})
-
 	c := newChaos(t, testserver.Start(t, testserver.MariaDB), 1)
-	c.Binary = harness.Binary(t, "-overlay", overlay)
+	c.Binary = tapWithoutTheOrderingRule(t)
 	for range 20 {
 		if differences := c.round(); len(differences) > 0 {
 			t.Logf("caught after %+v: %.300s", c.tally, differences[0])

@@ -73,12 +73,18 @@ func (s *Shape) Probe(ctx context.Context, conn *source.Conn, query Query) (keys
 
 // Any reports whether a row meets the conditions.
 func (s *Shape) Any(ctx context.Context, conn *source.Conn, conditions ...string) (bool, error) {
-	sql, err := s.sql("1", Query{Where: conditions, Limit: 1})
+	exists, err := s.Exists(conditions...)
 	if err != nil {
 		return false, err
 	}
-	found, err := conn.Query(ctx, sql)
-	return len(found) > 0, err
+	answer, err := conn.Query(ctx, "SELECT "+exists)
+	return err == nil && answer[0].Int(0) == 1, err
+}
+
+// Exists gives an expression that is 1 if a row meets the conditions, else 0.
+func (s *Shape) Exists(conditions ...string) (string, error) {
+	sql, err := s.sql("1", Query{Where: conditions})
+	return "EXISTS (" + sql + ")", err
 }
 
 func (s *Shape) read(ctx context.Context, conn *source.Conn, emitted []*table.Column, query Query, visit Visitor) error {

@@ -24,13 +24,22 @@ type Clock struct {
 	Writers []string
 }
 
-// Clock reads the source's time and its open writes. It must not be called inside a transaction.
-func (c *Conn) Clock(ctx context.Context) (Clock, error) {
+// Time gives a Clock with only Now and Local. It never waits for the list of transactions.
+func (c *Conn) Time(ctx context.Context) (Clock, error) {
 	now, local, err := c.readTime(ctx)
 	if err != nil {
 		return Clock{}, fmt.Errorf("reading the server's time: %w", err)
 	}
-	open, err := c.writers.get(ctx, c, now)
+	return Clock{Now: now, Local: local}, nil
+}
+
+// Clock reads the source's time and its open writes. It must not be called inside a transaction.
+func (c *Conn) Clock(ctx context.Context) (Clock, error) {
+	clock, err := c.Time(ctx)
+	if err != nil {
+		return Clock{}, err
+	}
+	open, err := c.writers.get(ctx, c, clock.Now)
 	if err != nil {
 		return Clock{}, fmt.Errorf("listing open transactions: %w", err)
 	}
@@ -38,9 +47,9 @@ func (c *Conn) Clock(ctx context.Context) (Clock, error) {
 	if err != nil {
 		return Clock{}, fmt.Errorf("reading the replication lag: %w", err)
 	}
-	clock := Clock{Now: now, Local: local, OldestWriter: lag, WritersKnown: open.known, Writers: slices.Clone(open.ids)}
+	clock.OldestWriter, clock.WritersKnown, clock.Writers = lag, open.known, slices.Clone(open.ids)
 	if !open.since.IsZero() {
-		clock.OldestWriter = max(lag, now.Sub(open.since))
+		clock.OldestWriter = max(lag, clock.Now.Sub(open.since))
 	}
 	return clock, nil
 }

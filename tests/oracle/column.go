@@ -75,7 +75,7 @@ func newColumn(name, dataType, columnType string, declared property) column {
 // documentColumn expects a JSON value, or under json_as_string a string that holds one.
 func documentColumn(name string, declared property) column {
 	canonical := withNumbers(exactNumber)
-	if declared.allows("array") {
+	if declared.allows("array") || !declared.allows("string") {
 		return column{name, asText, verbatim, canonical}
 	}
 	return column{name, asText, quote, func(text string) string {
