@@ -173,8 +173,9 @@ func (p *pass) awaitWriters(ctx context.Context, last clock, meanwhile func() er
 		if last, err = p.readWriters(ctx); err != nil {
 			return false, err
 		}
-		if !last.WritersKnown {
-			return false, nil
+		// Another client can keep the list from being refreshed. That ends no transaction that was seen.
+		if !last.WritersKnown && look > 0 {
+			continue
 		}
 		if look == 0 {
 			open = last.Writers
