@@ -127,7 +127,8 @@ func TestIncrementalTiesAndNullKeys(t *testing.T) {
 		"view":      "CREATE TABLE stored_rows (id INT PRIMARY KEY, revision INT); CREATE VIEW shown_rows AS SELECT * FROM stored_rows",
 	} {
 		t.Run(name, func(t *testing.T) {
-			harness.OnEach(t, bothProducts, func(_ *testing.T, p *harness.Pipeline) {
+			harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
+				signInWithoutProcess(t, p)
 				p.Exec(create)
 				// Ties of 25 rows span several chunks of 10.
 				p.Exec("INSERT INTO stored_rows SELECT n, n MOD 4 FROM %s; INSERT INTO stored_rows VALUES (101, NULL)", harness.Numbers(100))

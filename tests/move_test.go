@@ -162,6 +162,8 @@ func TestRestoredBackupBehindTheBookmarkIsNeverBridged(t *testing.T) {
 	server.Stop(t)
 	replaceDirectory(t, backup, server.Dir)
 	server.Restart(t)
+	// Log files are dated in whole seconds, and the backup's must be seen to be older than the bookmark.
+	awaitNextSecond(pipelines[0])
 	for _, p := range pipelines {
 		p.Exec("INSERT INTO orders (id, item) VALUES (101, 'lost with the restore')")
 		p.Run()
