@@ -29,7 +29,7 @@ demo: build
 soak:
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 
-# BENCH picks some: Orders, Rivals, Scale, Shapes, ManyTables, Parallelism, Meltano.
+# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano.
 bench:
 	go test ./bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0
 

@@ -6,6 +6,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -75,6 +78,25 @@ func BenchmarkRivals(b *testing.B) {
 		took, _ := expectRows(b, rival.run, million)
 		row(rival.name, took, fmt.Sprintf("%.2f", rival.ours.seconds), ratio(took, rival.ours))
 	}
+}
+
+// BenchmarkVerify compares the orders with a file of the tap's own messages.
+func BenchmarkVerify(b *testing.B) {
+	s := newSource(b)
+	s.fill(million)
+	sync := s.tap("orders", fullTable, nil, nil)
+	messages, err := os.Create(filepath.Join(b.TempDir(), "messages.jsonl"))
+	s.check(err)
+	timeOnce(b, sync(), messages)
+	s.check(messages.Close())
+	took := timeInTurn(b, 3, sync, func() *exec.Cmd {
+		cmd := sync()
+		cmd.Args = append(cmd.Args, "verify", "--against", messages.Name())
+		return cmd
+	})
+	heading("Verifying one million orders", timedColumns("Against "+fullTable)...)
+	row(fullTable, took[0], ratio(took[0], took[0]))
+	row("verify against a file", took[1], ratio(took[1], took[0]))
 }
 
 // BenchmarkScale compares ten million rows with one million.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 )
@@ -40,7 +39,7 @@ func appendCanonical(dst, value []byte, h habits) []byte {
 	case '"':
 		return appendText(dst, unquote(value), h)
 	case '{', '[':
-		return appendDocument(dst, value, h)
+		return appendDocument(dst, value, h&(roundsFractions|replacesNUL), 0)
 	case 't', 'f':
 		return append(dst, value...)
 	default:
@@ -118,40 +117,59 @@ func appendExact(dst, number []byte) []byte {
 	return strconv.AppendInt(append(bytes.TrimRight(dst, "0"), 'e'), int64(point), 10)
 }
 
-func appendDocument(dst, document []byte, h habits) []byte {
-	decoder := json.NewDecoder(bytes.NewReader(document))
-	decoder.UseNumber()
-	var tree any
-	if decoder.Decode(&tree) != nil {
-		return append(append(dst, '?'), document...)
-	}
-	return appendTree(dst, tree, h&(roundsFractions|replacesNUL))
-}
+// deepest is beyond what any server stores. Parts below it count as they are spelled.
+const deepest = 200
 
-// appendTree follows each part with its length, so that no two trees run together into the same bytes.
-func appendTree(dst []byte, tree any, h habits) []byte {
+// appendDocument follows each part with its length, so that no two documents run together into the same bytes.
+func appendDocument(dst, value []byte, h habits, depth int) []byte {
 	start := len(dst)
-	switch node := tree.(type) {
-	case map[string]any:
-		dst = append(dst, '{')
-		for _, name := range slices.Sorted(maps.Keys(node)) {
-			dst = appendTree(appendTree(dst, name, h), node[name], h)
-		}
-	case []any:
-		dst = append(dst, '[')
-		for _, item := range node {
-			dst = appendTree(dst, item, h)
-		}
-	case string:
-		dst = appendText(dst, []byte(node), h)
-	case json.Number:
-		dst = appendNumber(dst, []byte(node), h)
-	case bool:
-		dst = strconv.AppendBool(dst, node)
+	wellFormed := depth < deepest
+	switch {
+	case !wellFormed:
+	case value[0] == '{':
+		dst, wellFormed = appendObject(dst, value, h, depth+1)
+	case value[0] == '[':
+		dst, wellFormed = appendArray(dst, value, h, depth+1)
 	default:
-		dst = append(dst, 'n')
+		dst = appendCanonical(dst, value, h)
+	}
+	if !wellFormed {
+		dst = append(append(dst[:start], '?'), value...)
 	}
 	return appendLength(dst, len(dst)-start)
+}
+
+// appendObject sorts the members. Of those with one name the last counts, as it does in every target.
+func appendObject(dst, object []byte, h habits, depth int) (_ []byte, wellFormed bool) {
+	type member struct{ name, value []byte }
+	members := make([]member, 0, 8)
+	if eachMember(object, func(name, value []byte) { members = append(members, member{name, value}) }) != nil {
+		return dst, false
+	}
+	slices.SortStableFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+	dst = append(dst, '{')
+	for i, m := range members {
+		if i+1 == len(members) || !bytes.Equal(m.name, members[i+1].name) {
+			start := len(dst)
+			dst = appendText(dst, m.name, h)
+			dst = appendDocument(appendLength(dst, len(dst)-start), m.value, h, depth)
+		}
+	}
+	return dst, true
+}
+
+func appendArray(dst, array []byte, h habits, depth int) (_ []byte, wellFormed bool) {
+	dst = append(dst, '[')
+	rest := array[1:]
+	for more := !bytes.HasPrefix(skipSpace(rest), []byte("]")); more; rest, more = cutByte(rest, ',') {
+		var item []byte
+		if item, rest = cutValue(rest); len(item) == 0 {
+			return dst, false
+		}
+		dst = appendDocument(dst, item, h, depth)
+	}
+	rest, closed := cutByte(rest, ']')
+	return dst, closed && len(skipSpace(rest)) == 0
 }
 
 func appendLength(dst []byte, length int) []byte {

@@ -43,6 +43,10 @@ func TestValuesCompareByMeaning(t *testing.T) {
 		{`{"a":1.0,"b":[null,"x"]}`, `{"b": [null, "x"], "a": 1}`, 0, true},
 		{`["a","b"]`, `["b","a"]`, 0, false},
 		{`[[],1]`, `[[1]]`, 0, false},
+		{`{"a":1,"b":[ ],"a":2}`, `{"b":[],"\u0061":2}`, 0, true},
+		{`{"a":"b"}`, `{"ab":""}`, 0, false},
+		{`[1]`, `[1,]`, 0, false},
+		{`["say \"a\\b\""]`, `["say \u0022a\u005cb\u0022"]`, 0, true},
 		{`{"a":""}`, `{"a":null}`, dropsEmptyText, false},
 		{`[9007199254740993]`, `[9007199254740992]`, roundsFractions, false},
 	} {

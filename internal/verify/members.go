@@ -108,11 +108,29 @@ func unquote(value []byte) []byte {
 	if bytes.IndexByte(value, '\\') < 0 {
 		return value[1 : len(value)-1]
 	}
+	if text, ok := unescapeQuotes(value[1 : len(value)-1]); ok {
+		return text
+	}
 	var text string
 	if json.Unmarshal(value, &text) != nil {
 		return value
 	}
 	return []byte(text)
+}
+
+// unescapeQuotes is the quick way for text whose only escapes stand for the character after them.
+func unescapeQuotes(escaped []byte) (text []byte, ok bool) {
+	text = make([]byte, 0, len(escaped))
+	for {
+		plain, rest, found := bytes.Cut(escaped, []byte(`\`))
+		if text = append(text, plain...); !found {
+			return text, true
+		}
+		if len(rest) == 0 || rest[0] != '"' && rest[0] != '\\' && rest[0] != '/' {
+			return nil, false
+		}
+		text, escaped = append(text, rest[0]), rest[1:]
+	}
 }
 
 // appendQuoted appends UTF-8 text as a JSON string.
