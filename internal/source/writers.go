@@ -88,7 +88,8 @@ func (c *Conn) addRunningStatements(ctx context.Context, open *openWrites, now t
 		" WHERE INFO IS NOT NULL AND ID <> CONNECTION_ID()")
 	for _, row := range rows {
 		if !writesNoRows.MatchString(row.Text(1)) {
-			open.include(now.Truncate(time.Second).Add(-time.Duration(max(row.Int(0), 0)) * time.Second))
+			// TIME counts whole seconds, which MariaDB rounds down.
+			open.include(now.Add(-time.Duration(max(row.Int(0), 0)+1) * time.Second))
 		}
 	}
 	return err
