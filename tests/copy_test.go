@@ -122,8 +122,9 @@ func TestCopyResumesAtEveryRowOfEveryKey(t *testing.T) {
 	})
 }
 
-// bookmarkAfter gives a stream's bookmark in the first STATE that follows so many of its records.
-func bookmarkAfter(t *testing.T, run *harness.Run, stream string, records int) harness.Bookmark {
+// bookmarkAfter gives a stream's bookmark in the last STATE with a cursor that follows so many of its records.
+// The log can print an earlier one between a chunk's rows and the move of its cursor.
+func bookmarkAfter(t *testing.T, run *harness.Run, stream string, records int) (last harness.Bookmark) {
 	t.Helper()
 	for _, m := range run.Messages {
 		switch {
@@ -131,12 +132,14 @@ func bookmarkAfter(t *testing.T, run *harness.Run, stream string, records int) h
 			records--
 		case m.Type == oracle.TypeState && records == 0:
 			if bookmark := harness.ParseState(t, m.Value).Bookmark(stream); strings.Contains(fmt.Sprint(bookmark["copy_ranges"]), "[[[") {
-				return bookmark
+				last = bookmark
 			}
 		}
 	}
-	t.Fatalf("%s has no STATE at that row", stream)
-	return nil
+	if last == nil {
+		t.Fatalf("%s has no STATE at that row", stream)
+	}
+	return last
 }
 
 func TestCopyPagesThroughEachLabelOfAKey(t *testing.T) {
