@@ -29,7 +29,7 @@ func (v *survey) cascadeWarnings(ctx context.Context, names []table.Name) (map[t
 	if len(names) == 0 {
 		return warnings, nil
 	}
-	conn, err := v.conn(ctx)
+	conn, err := v.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func (p *pass) askForHigher(ctx context.Context, works []*work) source.Row {
 			return nil
 		}
 	}
-	conn, err := p.conn(ctx)
+	conn, err := p.Conn(ctx)
 	if err != nil {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (p *pass) findHighest(ctx context.Context, w *work) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := p.conn(ctx)
+	conn, err := p.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +162,7 @@ func (p *pass) awaitWriters(ctx context.Context, last clock, meanwhile func() er
 	var open []string
 	for look := range looks {
 		for time.Since(last.taken) < refresh {
-			if err := sleep(ctx, step); err != nil {
+			if err := source.Pause(ctx, step); err != nil {
 				return false, err
 			}
 			if err := meanwhile(); err != nil {

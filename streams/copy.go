@@ -188,7 +188,7 @@ func (c *tableCopy) checkOrderHeld(ctx context.Context, k *worker) error {
 	if c.chunks < 2 {
 		return nil
 	}
-	conn, err := k.conn(ctx)
+	conn, err := k.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -219,7 +219,7 @@ func (c *tableCopy) share(ctx context.Context, k *worker, r *keyset.Range, previ
 // the server nothing, and otherwise has the server count a few chunks ahead.
 func (c *tableCopy) findMiddle(ctx context.Context, k *worker, r keyset.Range, previous keyset.Key, chunkRows int) (keyset.Key, error) {
 	const chunksAhead, mostChunksWhenDense = 4, 100_000
-	conn, err := k.conn(ctx)
+	conn, err := k.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"tap-mysql/internal/source"
 )
 
 // longestWait is how long --follow waits for the log before it sees to anything else.
@@ -40,7 +42,7 @@ func (t *tail) follow(ctx context.Context) error {
 func (t *tail) awaitChanges(ctx context.Context) error {
 	const untilVisible = 5 * time.Millisecond
 	if t.reader == nil {
-		return sleep(ctx, longestWait)
+		return source.Pause(ctx, longestWait)
 	}
 	if err := t.reader.Wait(ctx, longestWait); err != nil {
 		return t.abandon(ctx, err)
@@ -49,7 +51,7 @@ func (t *tail) awaitChanges(ctx context.Context) error {
 	if err := t.catchUp(ctx); err != nil || t.reached != before {
 		return err
 	}
-	return sleep(ctx, untilVisible)
+	return source.Pause(ctx, untilVisible)
 }
 
 // report prints a STATE if one is due.
@@ -73,7 +75,7 @@ func (t *tail) findMissing(ctx context.Context) (bool, error) {
 	if len(t.missing) == 0 {
 		return false, nil
 	}
-	conn, err := t.conn(ctx)
+	conn, err := t.Conn(ctx)
 	if err != nil {
 		return false, err
 	}

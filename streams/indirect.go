@@ -44,7 +44,7 @@ func (t *tail) withIndirectWrites(ctx context.Context, steps []ddl.Step, text []
 }
 
 func (t *tail) writesThrough(ctx context.Context, written table.Name) ([]ddl.Step, error) {
-	conn, err := t.conn(ctx)
+	conn, err := t.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

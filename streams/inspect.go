@@ -96,7 +96,7 @@ func (i *Inspection) Changed(ctx context.Context, s *Inspected, visit func(keyse
 	if err != nil {
 		return false, err
 	}
-	conn, err := p.conn(ctx)
+	conn, err := p.Conn(ctx)
 	if err != nil {
 		return false, err
 	}

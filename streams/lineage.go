@@ -151,7 +151,7 @@ func (j *journal) readTimes(ctx context.Context, p *pass) error {
 	if j.alteredAt != nil {
 		return nil
 	}
-	conn, err := p.conn(ctx)
+	conn, err := p.Conn(ctx)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (b *backoff) wait(ctx context.Context) bool {
 	if b.attempts >= fewestAttempts && time.Since(b.since) > b.patience {
 		return false
 	}
-	return sleep(ctx, min(firstDelay<<min(b.attempts-1, 10), longestDelay)) == nil
+	return source.Pause(ctx, min(firstDelay<<min(b.attempts-1, 10), longestDelay)) == nil
 }
 
 // throttle holds the workers to max_rows_per_second and max_threads_running.
@@ -64,7 +64,7 @@ func (t *throttle) pay(ctx context.Context, rows int, since time.Time) error {
 	t.paidUntil = t.paidUntil.Add(time.Duration(rows) * time.Second / time.Duration(t.rowsPerSecond))
 	until := t.paidUntil
 	t.mu.Unlock()
-	return sleep(ctx, time.Until(until))
+	return source.Pause(ctx, time.Until(until))
 }
 
 // awaitCalm waits while the server is busier than max_threads_running allows.
@@ -78,18 +78,9 @@ func (t *throttle) awaitCalm(ctx context.Context, conn *source.Conn) error {
 		if polls%remindEvery == 0 {
 			slog.Info("paused while the source is busy", "threads_running", running, "max_threads_running", t.threadsRunning)
 		}
-		if err := sleep(ctx, poll); err != nil {
+		if err := source.Pause(ctx, poll); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
 }

@@ -95,7 +95,7 @@ func (p *pass) admit(ctx context.Context, s *stream) error {
 
 // suggestTable names a table for which a missing one may be a typo.
 func (p *pass) suggestTable(ctx context.Context, missing table.Name) string {
-	conn, err := p.conn(ctx)
+	conn, err := p.Conn(ctx)
 	if err != nil {
 		return ""
 	}

@@ -87,7 +87,7 @@ func (k *worker) findPageEnd(ctx context.Context, w *work, index string, from []
 	if err != nil {
 		return nil, err
 	}
-	conn, err := k.conn(ctx)
+	conn, err := k.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

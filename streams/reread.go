@@ -81,7 +81,7 @@ func (f *follower) flushRereads(ctx context.Context) error {
 	}
 	f.tail.rereadBytes -= f.rereads.bytes
 	f.rereads.bytes = 0
-	conn, err := f.tail.conn(ctx)
+	conn, err := f.tail.Conn(ctx)
 	if err == nil {
 		err = f.tail.checkServer(conn)
 	}

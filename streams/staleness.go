@@ -189,7 +189,7 @@ func (p *pass) probeAdded(ctx context.Context, w *work, changes []ddl.Change, re
 			}
 			conditions = append(conditions, older)
 		}
-		conn, err := p.conn(ctx)
+		conn, err := p.Conn(ctx)
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func (t *tail) takeStatement(ctx context.Context, event *binlog.Event) error {
 func (v *survey) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
 	session := event.Statement.Context
 	session.DatabaseDefaults = func(database string) (charset, collation string) {
-		if conn, err := v.conn(ctx); err == nil {
+		if conn, err := v.Conn(ctx); err == nil {
 			charset, collation, _ = conn.DatabaseDefaults(ctx, database) // Without them the step cannot be followed.
 		}
 		return charset, collation

@@ -16,7 +16,7 @@ import (
 
 // survey is the source as a pass found it.
 type survey struct {
-	link
+	source.Link
 	server source.Server
 	clock  clock
 
@@ -33,30 +33,6 @@ type survey struct {
 	unfit map[table.Name]error
 }
 
-// link is a connection that is dialed when it is needed, and again after an abandoned query has closed it.
-type link struct {
-	dialer *source.Dialer
-	open   *source.Conn
-}
-
-func (l *link) conn(ctx context.Context) (*source.Conn, error) {
-	if l.open != nil && !l.open.Closed() {
-		return l.open, nil
-	}
-	conn, err := l.dialer.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	l.open = conn
-	return conn, nil
-}
-
-func (l *link) hangUp() {
-	if l.open != nil {
-		l.open.Close()
-	}
-}
-
 // clock is a reading of the source's clock, and when it was taken.
 type clock struct {
 	source.Clock
@@ -64,7 +40,7 @@ type clock struct {
 }
 
 func (v *survey) readTime(ctx context.Context) error {
-	conn, err := v.conn(ctx)
+	conn, err := v.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,7 +53,7 @@ func (v *survey) readTime(ctx context.Context) error {
 
 // readWriters reads the clock with the open transactions, which the survey's own reading lacks.
 func (v *survey) readWriters(ctx context.Context) (clock, error) {
-	conn, err := v.conn(ctx)
+	conn, err := v.Conn(ctx)
 	if err != nil {
 		return clock{}, err
 	}
@@ -93,9 +69,10 @@ func takeSurvey(ctx context.Context, job Job, streams []*stream) (*survey, error
 	// The file that a survey looks at can be purged under it, and the connection can be lost.
 	const tries = 3
 	for try := 1; ; try++ {
-		v := &survey{link: link{dialer: job.Dialer}}
+		v := &survey{Link: job.Dialer.Link()}
 		err := v.fill(ctx, job, streams)
-		isShaky := hasLogMoved(err) || hasLogMoved(v.noLog) || v.open != nil && isTransient(err)
+		hasConnected := v.server.Identity != ""
+		isShaky := hasLogMoved(err) || hasLogMoved(v.noLog) || hasConnected && isTransient(err)
 		if err == nil && (!isShaky || try == tries) {
 			return v, nil
 		}
@@ -107,7 +84,7 @@ func takeSurvey(ctx context.Context, job Job, streams []*stream) (*survey, error
 }
 
 func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
-	conn, err := v.conn(ctx)
+	conn, err := v.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,7 +92,7 @@ func (v *survey) fill(ctx context.Context, job Job, streams []*stream) error {
 	if err := v.readTime(ctx); err != nil {
 		return err
 	}
-	if v.noLog = v.observeLog(ctx, job); v.noLog != nil {
+	if v.noLog = v.observeLog(ctx, job, conn); v.noLog != nil {
 		if isTransient(v.noLog) || ctx.Err() != nil {
 			return v.noLog
 		}
@@ -155,13 +132,13 @@ func (v *survey) findUnfit(ctx context.Context, conn *source.Conn, names []table
 	return err
 }
 
-func (v *survey) observeLog(ctx context.Context, job Job) error {
+func (v *survey) observeLog(ctx context.Context, job Job, conn *source.Conn) error {
 	log, err := binlog.Open(ctx, job.Dialer, job.Run.ServerID)
 	if err != nil {
 		return err
 	}
 	if v.start, err = log.Observe(ctx); err == nil {
-		err = v.checkServer(v.open)
+		err = v.checkServer(conn)
 	}
 	if err != nil {
 		log.Close()
@@ -187,7 +164,7 @@ func (v *survey) close() {
 	if v.log != nil {
 		v.log.Close()
 	}
-	v.hangUp()
+	v.HangUp()
 }
 
 // logName gives a table's name as the log's events and statements give it.

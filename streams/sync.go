@@ -106,7 +106,7 @@ func (s *session) runPasses(ctx context.Context) error {
 		if err == nil {
 			// Under --follow a table may keep changing, and each pass costs the source several connections.
 			if slices.ContainsFunc(s.unfinished(), func(st *stream) bool { return st.restarts > mostRestarts }) {
-				_ = sleep(ctx, time.Second) // The next pass sees that ctx has ended.
+				_ = source.Pause(ctx, time.Second) // The next pass sees that ctx has ended.
 			}
 			continue
 		}

@@ -30,7 +30,7 @@ func (f *follower) askServer(ctx context.Context, decoder *rows.Decoder, image *
 	if err != nil || question == "" {
 		return filter.AskServer, err
 	}
-	conn, err := f.tail.conn(ctx)
+	conn, err := f.tail.Conn(ctx)
 	if err != nil {
 		return filter.AskServer, err
 	}

@@ -85,7 +85,7 @@ func (p *pass) runTasks(ctx context.Context, tasks []task) error {
 	q.changed.L = &q.mu
 	workers, workersCtx := errgroup.WithContext(ctx)
 	for range q.workers {
-		k := &worker{pass: p, queue: q, link: link{dialer: p.Dialer}, sink: sink{session: p.session}}
+		k := &worker{pass: p, queue: q, Link: p.Dialer.Link(), sink: sink{session: p.session}}
 		workers.Go(func() error { return k.serve(workersCtx) })
 	}
 	finished := make(chan error, 1)
@@ -110,14 +110,14 @@ func (p *pass) runTasks(ctx context.Context, tasks []task) error {
 
 // worker reads chunks on a connection of its own.
 type worker struct {
-	link
+	source.Link
 	pass  *pass
 	queue *queue
 	sink  sink
 }
 
 func (k *worker) serve(ctx context.Context) error {
-	defer k.hangUp()
+	defer k.HangUp()
 	for {
 		next, ok := k.queue.take()
 		if !ok {
@@ -142,7 +142,7 @@ func (k *worker) run(ctx context.Context, t task) (err error) {
 		if cause := recover(); cause != nil {
 			slog.Debug(string(debug.Stack()))
 			k.sink.discard()
-			k.hangUp()
+			k.HangUp()
 			err = fmt.Errorf("internal error: %v; run again with --log-level debug and report the output", cause)
 		}
 	}()
@@ -158,7 +158,7 @@ type chunk struct {
 
 // readChunk sends the rows of one query, as records or in a batch file.
 func (k *worker) readChunk(ctx context.Context, w *work, query rows.Query, asBatch bool) (chunk, error) {
-	conn, err := k.conn(ctx)
+	conn, err := k.Conn(ctx)
 	if err != nil {
 		return chunk{}, err
 	}

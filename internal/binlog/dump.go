@@ -138,7 +138,7 @@ func (d *dump) await(ctx context.Context, limit time.Duration) (bool, error) {
 		case err != nil:
 			return false, d.failure(ctx, err)
 		case event == nil && d.conn == nil:
-			return false, pause(ctx, min(left, pollInterval))
+			return false, source.Pause(ctx, min(left, pollInterval))
 		}
 		d.held = event
 	}
@@ -207,7 +207,7 @@ func (d *dump) idle(ctx context.Context, since *time.Time) error {
 	case waited > withholdLimit:
 		return fmt.Errorf("%w: the server has events up to %s and does not send them; run again", ErrMoved, end)
 	}
-	return pause(ctx, min(waited/4, heartbeatPeriod))
+	return source.Pause(ctx, min(waited/4, heartbeatPeriod))
 }
 
 // accept checks an event and moves past it. It gives nil for one that the caller is not to see.

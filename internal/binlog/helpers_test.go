@@ -267,7 +267,7 @@ func (f *fixture) locate(saved position.Position, want Standing) position.Positi
 func (f *fixture) eventually(what string, done func() bool) {
 	f.Helper()
 	for !done() {
-		if pause(f.ctx, 10*time.Millisecond) != nil {
+		if source.Pause(f.ctx, 10*time.Millisecond) != nil {
 			f.Fatal("gave up waiting until " + what)
 		}
 	}

@@ -191,14 +191,3 @@ func endOf(status source.Row) position.Offset {
 
 // now gives the time on the source, erring early.
 func (l *Log) now() time.Time { return l.settings.clock.Add(time.Since(l.settings.clockRead)) }
-
-func pause(ctx context.Context, length time.Duration) error {
-	timer := time.NewTimer(length)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
 )
 
@@ -329,7 +330,7 @@ func (r *Reader) Wait(ctx context.Context, limit time.Duration) error {
 	}
 	if r.waited == r.Offset() {
 		// What the last wait found was not read, so it is not visible yet. The caller must not spin on it.
-		return pause(ctx, min(limit, pollInterval))
+		return source.Pause(ctx, min(limit, pollInterval))
 	}
 	more, err := r.await(ctx, limit)
 	if more {
@@ -348,7 +349,7 @@ func (r *Reader) await(ctx context.Context, limit time.Duration) (more bool, err
 	if r.cursor.serverID != sideID {
 		return r.cursor.await(ctx, limit)
 	}
-	for deadline := time.Now().Add(limit); err == nil; err = pause(ctx, min(time.Until(deadline), pollInterval)) {
+	for deadline := time.Now().Add(limit); err == nil; err = source.Pause(ctx, min(time.Until(deadline), pollInterval)) {
 		end, err := r.log.End(ctx)
 		if more = end.Compare(r.Offset()) > 0; more || err != nil || !time.Now().Before(deadline) {
 			return more, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/source"
 )
 
 // commitPatience is how long commits in progress are waited for, before the visible end is put before them.
@@ -21,7 +22,7 @@ func poll(ctx context.Context, patience time.Duration, ask func() (bool, error))
 		if done || err != nil || waited >= patience {
 			return done, err
 		}
-		if err := pause(ctx, min(waited/4, pollInterval)); err != nil {
+		if err := source.Pause(ctx, min(waited/4, pollInterval)); err != nil {
 			return false, err
 		}
 	}

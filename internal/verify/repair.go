@@ -94,7 +94,7 @@ func (m *mender) announce() error {
 
 // sendUpserts leaves waiting only the keys that the source does not have.
 func (m *mender) sendUpserts(ctx context.Context, envelope singer.Envelope) error {
-	conn, err := m.source.connection(ctx)
+	conn, err := m.source.Conn(ctx)
 	if err != nil {
 		return err
 	}

@@ -55,10 +55,9 @@ func (d *digester) loadRow(encoder *rows.Encoder, cells [][]byte) (record []byte
 	return d.record, d.load(d.record, &stamp{})
 }
 
-// sourceReader reads the source over one connection, which it replaces when an error has closed it.
+// sourceReader reads the source over one connection, within the limits on its load.
 type sourceReader struct {
-	dialer *source.Dialer
-	conn   *source.Conn
+	source.Link
 	// pace is nil when there is no limit.
 	pace *rate.Limiter
 	// pageRows is 0 when a table is read by one statement.
@@ -70,7 +69,7 @@ type sourceReader struct {
 const pacedPageRows = 10_000
 
 func newSourceReader(dialer *source.Dialer, load Load) *sourceReader {
-	r := &sourceReader{dialer: dialer, awaitCalm: load.AwaitCalm, pageRows: load.ChunkRows}
+	r := &sourceReader{Link: dialer.Link(), awaitCalm: load.AwaitCalm, pageRows: load.ChunkRows}
 	if load.MaxRowsPerSecond > 0 {
 		r.pace = rate.NewLimiter(rate.Limit(load.MaxRowsPerSecond), load.MaxRowsPerSecond/10+1)
 	}
@@ -78,20 +77,6 @@ func newSourceReader(dialer *source.Dialer, load Load) *sourceReader {
 		r.pageRows = min(cmp.Or(load.ChunkRows, pacedPageRows), pacedPageRows)
 	}
 	return r
-}
-
-func (r *sourceReader) connection(ctx context.Context) (conn *source.Conn, err error) {
-	if r.conn == nil || r.conn.Closed() {
-		r.conn, err = r.dialer.Dial(ctx)
-	}
-	return r.conn, err
-}
-
-func (r *sourceReader) close() {
-	if r.conn != nil {
-		r.conn.Close()
-		r.conn = nil
-	}
 }
 
 // each visits a stream's rows within the limits on the source's load.

@@ -107,7 +107,7 @@ func newVerifier(ctx context.Context, job Job) *verifier {
 }
 
 func (v *verifier) close() {
-	v.source.close()
+	v.source.HangUp()
 	v.expected.close()
 	v.found.close()
 }
@@ -141,9 +141,9 @@ func (v *verifier) readBothSides(ctx context.Context, target destination) error 
 
 func (v *verifier) readSource(ctx context.Context, streams []*delivery, problems []error) error {
 	// A repair dials again, since the destination may take longer to read than the server keeps an idle connection.
-	defer v.source.close()
+	defer v.source.HangUp()
 	for _, d := range streams {
-		conn, err := v.source.connection(ctx)
+		conn, err := v.source.Conn(ctx)
 		if err != nil {
 			return err
 		}
