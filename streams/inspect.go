@@ -115,7 +115,7 @@ func (p *pass) changedInLog(ctx context.Context, w *work, from position.Position
 	var before, after binlog.Image
 	return scanLog(ctx, p.log, from, end, func(other table.Name) bool { return other == name }, func(event *binlog.Event) (err error) {
 		switch {
-		case from.GTID.Has(event.GTID), event.Kind == binlog.BoundaryEvent:
+		case from.GTID.Has(event.GTID), event.Kind == binlog.BoundaryEvent, event.Kind == binlog.UncleanStopEvent:
 			return nil
 		case event.Kind != binlog.RowsEvent:
 			return checkRowsAreListed(event, name)

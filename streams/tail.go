@@ -208,6 +208,8 @@ func (t *tail) dispatch(ctx context.Context, event *binlog.Event) error {
 		return t.takeStatement(ctx, event)
 	case binlog.LostEvent:
 		return t.each(t.followers, func(f *follower) error { return f.takeLoss(event) })
+	case binlog.UncleanStopEvent:
+		return t.each(t.followers, func(f *follower) error { return f.takeUncleanStop(event) })
 	default:
 		if !t.ledger.due() {
 			return nil

@@ -35,6 +35,8 @@ const (
 	// BoundaryEvent follows each transaction that gave an event, and each long stretch that gave none.
 	// The Reader's position then covers all that was given.
 	BoundaryEvent
+	// UncleanStopEvent has the reason why log and tables may differ since the server stopped without closing its log.
+	UncleanStopEvent
 )
 
 // Event is a part of a committed transaction. It is valid until the Reader's next call.
