@@ -1,157 +1,22 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"io"
-	"log/slog"
 	"os"
-	"slices"
-	"strings"
-	"sync"
-	"time"
-	"unicode"
 
-	"tap-mysql/internal/fault"
+	"tap-mysql/internal/process"
 	"tap-mysql/internal/progress"
 	"tap-mysql/tap"
 )
 
-// console is the process's log on stderr: one line for each event, as text or as Meltano's JSON.
+// console is the tap's log on stderr.
 type console struct {
-	// terminal is nil unless a person is watching.
-	terminal   *progress.Terminal
-	structured bool
-	level      slog.LevelVar
-
-	mu  sync.Mutex
-	out io.Writer
+	*process.Console
+	terminal *progress.Terminal
 }
 
-// newConsole installs a console as the default logger.
-func newConsole(stderr *os.File) *console {
-	c := &console{out: stderr, terminal: progress.NewTerminal(stderr)}
-	if c.terminal != nil {
-		c.out = c.terminal
-	}
-	c.followMeltano(os.Getenv("SINGER_SDK_LOG_CONFIG"))
-	slog.SetDefault(slog.New(handler{console: c}))
-	return c
+func newConsole() *console {
+	c := process.NewConsole(tap.Name, os.Stderr)
+	return &console{c, c.Terminal}
 }
 
-// followMeltano takes the level and the format from the logging config that Meltano writes for its plugins.
-func (c *console) followMeltano(path string) {
-	var config struct {
-		Root       struct{ Level string }
-		Formatters map[string]struct {
-			Factory string `json:"()"`
-		}
-	}
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &config) != nil {
-		return
-	}
-	_ = c.setLevel(config.Root.Level) // A level of Python's own leaves the default.
-	for _, formatter := range config.Formatters {
-		c.structured = c.structured || strings.HasSuffix(formatter.Factory, "StructuredFormatter")
-	}
-}
-
-func (c *console) setLevel(name string) error {
-	level, known := map[string]slog.Level{
-		"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn,
-		"error": slog.LevelError, "critical": slog.LevelError,
-	}[strings.ToLower(name)]
-	if !known {
-		return fault.Input("log level %q is unknown; use debug, info, warning or error", name)
-	}
-	c.level.Set(level)
-	return nil
-}
-
-// fail prints the process's last line. It is text even under Meltano, which quotes the line as it stands.
-func (c *console) fail(err error) {
-	if c.structured && c.level.Level() > slog.LevelInfo {
-		// Meltano logs a text line as info, and at this level would hide it.
-		slog.Error(err.Error())
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	fmt.Fprintf(c.out, "ERROR %s\n", oneLine(err.Error()))
-	c.out = io.Discard // An abandoned command may still be logging.
-}
-
-func (c *console) print(at time.Time, level slog.Level, message string) error {
-	line := fmt.Appendf(nil, "%s %s", levelName(level), oneLine(message))
-	if c.structured {
-		var err error
-		if line, err = json.Marshal(newMeltanoRecord(at, level, message)); err != nil {
-			return err
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_, err := c.out.Write(append(line, '\n'))
-	return err
-}
-
-// meltanoRecord is the structured log line of the Meltano SDK.
-type meltanoRecord struct {
-	Level   string          `json:"level"`
-	PID     int             `json:"pid"`
-	Logger  string          `json:"logger_name"`
-	Time    float64         `json:"ts"`
-	Thread  string          `json:"thread_name"`
-	App     string          `json:"app_name"`
-	Stream  *string         `json:"stream_name"`
-	Message string          `json:"message"`
-	Metric  json.RawMessage `json:"metric_info,omitempty"`
-}
-
-func newMeltanoRecord(at time.Time, level slog.Level, message string) meltanoRecord {
-	record := meltanoRecord{
-		Level: strings.ToLower(levelName(level)), PID: os.Getpid(), Logger: tap.Name,
-		Time: float64(at.UnixMilli()) / 1000, Thread: "main", App: tap.Name, Message: message,
-	}
-	if metric, ok := strings.CutPrefix(message, progress.MetricPrefix); ok && json.Valid([]byte(metric)) {
-		record.Message, record.Metric = "METRIC", json.RawMessage(metric)
-	}
-	return record
-}
-
-// levelName spells a level as Python does.
-func levelName(level slog.Level) string {
-	if level == slog.LevelWarn {
-		return "WARNING"
-	}
-	return level.String()
-}
-
-// oneLine also keeps control characters in a server's names from reaching a terminal.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ReplaceAll(strings.TrimSpace(text), "\n", "; "), unicode.IsControl), " ")
-}
-
-// handler adapts the console to log/slog.
-type handler struct {
-	console *console
-	attrs   []slog.Attr
-}
-
-func (h handler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= h.console.level.Level()
-}
-
-func (h handler) Handle(_ context.Context, record slog.Record) error {
-	parts := []string{record.Message}
-	for _, attr := range slices.AppendSeq(slices.Clone(h.attrs), record.Attrs) {
-		parts = append(parts, attr.String())
-	}
-	return h.console.print(record.Time, record.Level, strings.Join(parts, " "))
-}
-
-func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return handler{h.console, slices.Concat(h.attrs, attrs)}
-}
-
-func (h handler) WithGroup(string) slog.Handler { return h }
+func (c *console) setLevel(name string) error { return c.SetLevel(name) }
