@@ -2,11 +2,14 @@ package testserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -21,50 +24,119 @@ type Postgres struct {
 	User     string
 	Password string
 	Database string
+	// Dir is the data directory.
+	Dir string
+
+	process *Process
 }
 
-// StartPostgres runs a private PostgreSQL until the test ends.
-func StartPostgres(t testing.TB) *Postgres {
+// StartPostgres runs a private PostgreSQL until the test ends. Each setting is NAME=value.
+func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+	p, err := startPostgres(settings)
+	if err != nil {
+		t.Fatal(err)
 	}
-	bin, err := filepath.EvalSymlinks(Tool(t, "postgres"))
-	must(err)
-	port, err := FreePort()
-	must(err)
-	scratch, err := ScratchDir()
-	must(err)
-	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
-	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(bin, program), append(args, "-D", "data")...)
-		cmd.Dir = scratch
-		must(dropRoot(cmd, scratch))
-		return cmd
-	}
+	t.Cleanup(p.destroy)
+	return p
+}
 
-	must(run(command("initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C", "--username="+user)))
+var sharedPostgres struct {
+	once      sync.Once
+	server    *Postgres
+	err       error
+	databases atomic.Int64
+}
+
+// SharedPostgres returns a new, empty database on this process's one PostgreSQL.
+func SharedPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	s := &sharedPostgres
+	s.once.Do(func() { s.server, s.err = startPostgres(nil) })
+	if s.err != nil {
+		t.Fatal(s.err)
+	}
+	p := *s.server
+	p.Database = fmt.Sprint("test_", s.databases.Add(1))
+	s.server.Exec(t, "CREATE DATABASE "+p.Database+" TEMPLATE template0")
+	t.Cleanup(func() { s.server.Exec(t, "DROP DATABASE "+p.Database+" WITH (FORCE)") })
+	return &p
+}
+
+func stopSharedPostgres() {
+	if sharedPostgres.server != nil {
+		sharedPostgres.server.destroy()
+	}
+}
+
+func startPostgres(settings []string) (*Postgres, error) {
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := ScratchDir()
+	if err != nil {
+		return nil, err
+	}
+	p := &Postgres{Host: loopback, Port: port, User: user, Password: password, Database: "postgres", Dir: filepath.Join(scratch, "data")}
+	if err := p.launch(scratch, settings); err != nil {
+		text, _ := os.ReadFile(filepath.Join(scratch, "log"))
+		p.destroy()
+		return nil, fmt.Errorf("PostgreSQL does not answer: %w; its log:\n%s", err, text)
+	}
+	return p, nil
+}
+
+func (p *Postgres) launch(scratch string, settings []string) error {
+	tool, err := installTool("postgres")
+	if err != nil {
+		return err
+	}
+	bin, err := filepath.EvalSymlinks(filepath.Join(tool, "bin"))
+	if err != nil {
+		return err
+	}
+	initdb := exec.Command(filepath.Join(bin, "initdb"), "-D", "data", "--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C", "--username="+user)
+	daemon := exec.Command(filepath.Join(bin, "postgres"), "-D", "data", "-h", loopback, "-p", strconv.Itoa(p.Port), "-k", scratch, "-F")
+	for _, setting := range append([]string{"timezone=UTC"}, settings...) {
+		daemon.Args = append(daemon.Args, "-c", setting)
+	}
+	initdb.Dir, daemon.Dir = scratch, scratch
+	if err := errors.Join(dropRoot(initdb, scratch), dropRoot(daemon, scratch)); err != nil {
+		return err
+	}
+	if err := run(initdb); err != nil {
+		return err
+	}
 	log, err := os.Create(filepath.Join(scratch, "log"))
-	must(err)
+	if err != nil {
+		return err
+	}
 	defer log.Close()
-	daemon := command("postgres", "-h", loopback, "-p", strconv.Itoa(port), "-k", scratch, "-F", "-c", "timezone=UTC")
 	daemon.Stderr = log
 	process, err := Spawn(daemon)
-	must(err)
-	t.Cleanup(func() {
-		process.Signal(syscall.SIGQUIT) // Unlike SIGKILL, this ends its children and frees its shared memory.
-		<-process.Exited()
-	})
-
-	p := &Postgres{Host: loopback, Port: port, User: user, Password: password, Database: "postgres"}
-	if err := p.awaitReady(process); err != nil {
-		text, _ := os.ReadFile(log.Name())
-		t.Fatalf("PostgreSQL does not answer: %v; its log:\n%s", err, text)
+	if err != nil {
+		return err
 	}
-	return p
+	p.process = process
+	return p.awaitReady(process)
+}
+
+func (p *Postgres) destroy() {
+	if p.process != nil {
+		p.process.Signal(syscall.SIGQUIT) // Unlike SIGKILL, this ends its children and frees its shared memory.
+		<-p.process.Exited()
+	}
+	_ = os.RemoveAll(filepath.Dir(p.Dir))
+}
+
+// WriteFile puts a file in the data directory that only the server may read, as it demands of a private key.
+func (p *Postgres) WriteFile(t testing.TB, name string, content []byte) {
+	t.Helper()
+	p.Exec(t, fmt.Sprintf("SELECT lo_from_bytea(1, '\\x%x'); SELECT lo_export(1, '%s'); SELECT lo_unlink(1)", content, name))
+	if err := os.Chmod(filepath.Join(p.Dir, name), 0o600); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func (p *Postgres) awaitReady(process *Process) error {

@@ -17,6 +17,7 @@ var shared = map[Flavor]*sharedServer{MySQL57: {}, MySQL80: {}, MySQL84: {}, MyS
 // exits with the tests' result when it returns.
 func Main(m *testing.M) {
 	m.Run()
+	stopSharedPostgres()
 	for _, entry := range shared {
 		if entry.server != nil {
 			entry.server.destroy()
