@@ -107,15 +107,15 @@ func (s storedPosition) load() (position.Position, error) {
 		errors.Join(posErr, gtidErr, timeErr)
 }
 
-// storedDefinition is [charset, collation], then [name, traits, labels...] for each column. The traits are
-// words: the type, then such as "length=12", "unsigned" and "null".
+// storedDefinition is [charset, collation, details...], then [name, traits, labels...] for each column. The traits
+// are words: the type, then such as "length=12", "unsigned" and "null".
 type storedDefinition [][]string
 
 func storeDefinition(d *table.Definition) storedDefinition {
 	if d == nil {
 		return nil
 	}
-	rows := storedDefinition{{d.Charset, d.Collation}}
+	rows := storedDefinition{append([]string{d.Charset, d.Collation}, storeDetails(d)...)}
 	for _, c := range d.Columns {
 		traits := c.Type
 		for _, trait := range []struct {
@@ -153,7 +153,7 @@ func (s storedDefinition) load() (*table.Definition, error) {
 		}
 		d.Columns = append(d.Columns, column)
 	}
-	return d, nil
+	return d, loadDetails(d, s[0][2:])
 }
 
 func loadTrait(c *table.Column, trait string) (err error) {

@@ -39,11 +39,13 @@ func positionAt(offset uint64) position.Position {
 
 // filled gives a bookmark in which every stored field is set.
 func filled() Bookmark {
-	definition := &table.Definition{Charset: "utf8mb4", Collation: "utf8mb4_bin", Columns: []table.Column{
+	definition := &table.Definition{Charset: "utf8mb4", Collation: "utf8mb4_bin", InnoDB: true, Columns: []table.Column{
 		{Name: "id", Type: "bigint"},
 		{
 			Name: `"odd" name`, Type: "enum", Length: 3, Scale: 2, Charset: "latin1", Collation: "latin1_bin",
 			Labels: []string{"a b", "", "<é>"}, Unsigned: true, Nullable: true, Generated: true, OnUpdateNow: true,
+			Zerofill: 4, Virtual: true, AutoIncrement: true, Invisible: true,
+			Formula: &table.Formula{Digest: "0123", Inputs: []string{"id"}, BySession: true, Volatile: true, ReadsDefaults: true, HasLooseText: true},
 		},
 	}}
 	return Bookmark{
@@ -79,8 +81,9 @@ func edited(b Bookmark, changes string) string {
 
 func TestEveryFieldIsStored(t *testing.T) {
 	b := filled()
-	notStored := []string{"Edits", "Peer", "Lost"}
-	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1]} {
+	notStored := []string{"Edits", "Peer", "Lost", "Partial"} // The samples have partial definitions.
+	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
+		*b.Definition.Columns[1].Formula} {
 		for field, value := range reflect.ValueOf(part).Fields() {
 			if value.IsZero() && !slices.Contains(notStored, field.Name) {
 				t.Errorf("the test does not set %T.%s", part, field.Name)

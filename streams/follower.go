@@ -251,7 +251,7 @@ func (f *follower) adoptLiveDefinition(ctx context.Context) error {
 	case f.vacated:
 		f.shadow, f.vacated = position.Position{}, false
 		return f.report(f.truncateRule(), replaced, now)
-	case tracked == nil || f.draining || tracked.SameLayout(live):
+	case tracked == nil || f.draining:
 		return nil
 	}
 	if column := f.misreadColumn(tracked, live); column != "" {

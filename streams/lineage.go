@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -21,35 +22,73 @@ type lineage struct {
 	definition *table.Definition
 	// changes holds a list for each statement, since the changes of one statement take effect together.
 	changes [][]ddl.Change
+	// steps are those that led here.
+	steps []*ddl.Step
+	// hasHoles is true if some changes were not read from statements, so that renames may be missing.
+	hasHoles bool
 }
 
 // then gives the lineage after one more step, or nil if the step cannot be followed.
 func (l *lineage) then(step *ddl.Step) *lineage {
-	if l == nil {
-		return nil
-	}
-	before := l.definition
-	if step.Kind == ddl.Create {
-		before = nil
-	}
-	after, changes, err := step.Apply(before)
-	if err != nil {
-		return nil
-	}
-	if step.Kind == ddl.Create {
-		changes = ddl.Compare(l.definition, after)
-	}
-	return &lineage{after, append(slices.Clip(l.changes), changes)}
+	next, _ := l.follow(step)
+	return next
 }
 
-// copiedFrom adds what an online schema change does beyond its ALTER: it copies with INSERT IGNORE, which
-// makes values fit where a strict ALTER would have been refused.
+func (l *lineage) follow(step *ddl.Step) (*lineage, error) {
+	if l == nil {
+		return nil, ddl.ErrDiverged
+	}
+	after, changes, err := step.Apply(l.definition)
+	if err != nil {
+		return nil, err
+	}
+	next := l.with(after, changes)
+	next.steps = append(slices.Clip(l.steps), step)
+	return next, nil
+}
+
+func (l *lineage) with(after *table.Definition, changes []ddl.Change) *lineage {
+	return &lineage{after, append(slices.Clip(l.changes), changes), l.steps, l.hasHoles}
+}
+
+// copiedFrom adds what an online schema change does beyond its ALTER. It copies the rows after the last statement,
+// so a new column has the default that any of them gave it.
 func (l *lineage) copiedFrom(original *table.Definition) *lineage {
 	if l == nil {
 		return nil
 	}
-	forced := slices.DeleteFunc(ddl.Compare(original, l.definition), func(c ddl.Change) bool { return c.Effect != ddl.Rewritten })
-	return &lineage{l.definition, append(slices.Clip(l.changes), forced)}
+	var forced []ddl.Change
+	for _, change := range ddl.CompareCopy(original, l.definition) {
+		givesDefault := func(step *ddl.Step) bool { return step.GivesDefault(change.Column) }
+		if change.Effect == ddl.AddedEmpty && slices.ContainsFunc(l.steps, givesDefault) {
+			change.Effect, change.Detail = ddl.AddedFilled, "was added with a default"
+			forced = append(forced, change)
+		} else if change.Effect == ddl.Rewritten {
+			forced = append(forced, change)
+		}
+	}
+	return l.with(l.definition, forced)
+}
+
+// rewrites reports whether a column that matters may have got other values.
+func (l *lineage) rewrites(matters func(column string) bool) bool {
+	return slices.ContainsFunc(slices.Concat(l.changes...), func(c ddl.Change) bool { return c.Effect == ddl.Rewritten && matters(c.Column) })
+}
+
+// reaching adds the differences that the statements do not explain.
+func (l *lineage) reaching(live *table.Definition) *lineage {
+	whole := l.with(live, ddl.Compare(l.definition, live))
+	whole.hasHoles = l.hasHoles || !l.definition.SameLayout(live)
+	return whole
+}
+
+// lostIn gives the lineage of a table after a statement that cannot be followed, and so may have changed any column.
+func lostIn(first, live *table.Definition) *lineage {
+	var doubts []ddl.Change
+	for _, column := range live.Columns {
+		doubts = append(doubts, ddl.Change{Column: column.Name, Effect: ddl.Rewritten, Detail: "may have been changed by a statement that the tap cannot follow"})
+	}
+	return &lineage{definition: live, changes: [][]ddl.Change{ddl.Compare(first, live), doubts}, hasHoles: true}
 }
 
 // journal holds what the log says was done to the columns of a pass's tables. It is read on demand.
@@ -95,7 +134,7 @@ func (p *pass) readLineage(ctx context.Context, j *journal, b *bookmarks.Bookmar
 			return nil, err
 		}
 		if at, known := j.alteredAt[name]; !known || at.Before(b.SyncedAt.Add(-time.Second)) {
-			return &lineage{definition: b.Definition}, nil
+			return (&lineage{definition: b.Definition}).reaching(&live.Definition), nil
 		}
 	}
 	saved, err := p.locate(ctx, b.Position)
@@ -115,16 +154,13 @@ func (p *pass) readLineage(ctx context.Context, j *journal, b *bookmarks.Bookmar
 		isHad := step.start.Compare(saved.at.Offset) < 0 || saved.at.GTID.Has(step.gtid)
 		return step.start.Compare(from.Offset) < 0 || isHad && !ddl.IsShadowOf(step.Table, name)
 	})
-	if l := followSteps(name, b.Definition, steps); l != nil && l.definition.SameLayout(&live.Definition) {
-		return l, nil
-	}
-	return nil, nil
+	return followSteps(name, b.Definition, &live.Definition, steps), nil
 }
 
-// followSteps gives nil if a step cannot be followed, or if an unrelated table took the name.
-func followSteps(name table.Name, first *table.Definition, steps []loggedStep) *lineage {
+// followSteps gives nil if the steps do not fit the definition, or if an unrelated table took the name.
+func followSteps(name table.Name, first, live *table.Definition, steps []loggedStep) *lineage {
 	tables := map[table.Name]*lineage{name: {definition: first}}
-	original := first
+	original, isLost := first, map[table.Name]bool{}
 	for i := range steps {
 		step := &steps[i].Step
 		switch {
@@ -133,18 +169,30 @@ func followSteps(name table.Name, first *table.Definition, steps []loggedStep) *
 			tables[step.Table] = tables[step.Other]
 		case step.Kind == ddl.Create && step.Table != name:
 			tables[step.Table] = tables[name].then(step)
-		case step.Kind == ddl.Alter || step.Kind == ddl.Reindex:
-			if tables[step.Table] = tables[step.Table].then(step); step.Table == name && tables[name] != nil {
+		case step.Kind == ddl.Alter || step.Kind == ddl.Reindex || step.Kind == ddl.Unreadable:
+			next, err := tables[step.Table].follow(step)
+			// A statement that does not fit comes after one that was not logged, which a comparison serves as well.
+			tables[step.Table], isLost[step.Table] = next, isLost[step.Table] || err != nil && !errors.Is(err, ddl.ErrDiverged)
+			if step.Table == name && tables[name] != nil {
 				original = tables[name].definition
 			}
 		case step.Kind == ddl.Rename && step.Other == name:
 			tables[name] = tables[step.Table].copiedFrom(original)
+			isLost[name] = isLost[name] || isLost[step.Table]
 			delete(tables, step.Table)
 		default:
 			delete(tables, step.Table)
+			delete(isLost, step.Table)
 		}
 	}
-	return tables[name]
+	switch {
+	case isLost[name]:
+		return lostIn(first, live)
+	case tables[name] == nil:
+		return nil
+	default:
+		return tables[name].reaching(live)
+	}
 }
 
 func (j *journal) readTimes(ctx context.Context, p *pass) error {
@@ -176,7 +224,7 @@ func (j *journal) readSteps(ctx context.Context, p *pass, from position.Position
 		}
 		for _, step := range p.parse(ctx, event) {
 			for _, name := range concerned(&step) {
-				if _, selected := steps[name]; selected && reshapes(&step) {
+				if _, selected := steps[name]; selected && (reshapes(&step) || step.Kind == ddl.Reindex) {
 					steps[name] = append(steps[name], loggedStep{step, event.Start, event.GTID})
 				}
 			}

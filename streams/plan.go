@@ -84,6 +84,7 @@ func (p *pass) planWork(ctx context.Context, s *stream) (*work, error) {
 		return w, errors.New(w.plan.Reason)
 	}
 	w.adviseOnTable(p.clock)
+	w.adviseOnFormulas()
 	return w, nil
 }
 

@@ -99,7 +99,8 @@ func (m *migration) read(ctx context.Context, created position.Position, swap *b
 // finish moves the follower to the shadow's definition.
 func (m *migration) finish(event *binlog.Event) error {
 	altered := m.altered.copiedFrom(m.definition)
-	mayDropRows := m.mayDropRows || recollated(m.definition, altered.definition, m.isInUniqueKey) != ""
+	mayDropRows := m.mayDropRows || recollated(m.definition, altered.definition, m.isInUniqueKey) != "" ||
+		altered.rewrites(m.isInUniqueKey)
 	m.shadow, m.vacated = position.Position{}, false
 	if err := m.takeChanges(altered.definition, slices.Concat(altered.changes...), event); err != nil {
 		return err

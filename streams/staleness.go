@@ -202,6 +202,44 @@ func (p *pass) probeAdded(ctx context.Context, w *work, changes []ddl.Change, re
 	return nil
 }
 
+// informOfTables lets a statement be judged with what only the server can tell.
+func (v *survey) informOfTables(ctx context.Context, session *ddl.Context) {
+	session.Today = func(name table.Name) *table.Table {
+		if live := v.tables[name]; live != nil || !v.server.FoldsNames {
+			return live
+		}
+		for asked, live := range v.tables {
+			if v.logName(asked) == name {
+				return live
+			}
+		}
+		return nil
+	}
+	session.HoldsRepeatedHour = func(name table.Name, column string) (holds bool) {
+		conn, err := v.Conn(ctx)
+		if err == nil {
+			holds, err = conn.HoldsRepeatedHour(ctx, name, column)
+		}
+		return holds || err != nil
+	}
+}
+
+// adviseOnFormulas names the virtual columns that the tap cannot keep equal to the source.
+func (w *work) adviseOnFormulas() {
+	live := w.shape.Table
+	for i := range live.Columns {
+		switch column := &live.Columns[i]; {
+		case !column.Virtual || w.planned.Method == spec.FullTable || !w.shape.Emits(column.Name) && !w.filtersBy(column.Name):
+		case live.Computes(column, func(f *table.Formula) bool { return f.Volatile }):
+			w.advise("virtual column %s changes with no write to its row, so the target's values go out of date; "+
+				"deselect it, or use FULL_TABLE", column.Name)
+		case w.planned.Method == spec.LogBased && live.VariesBySession(column) && !w.shape.CanReread():
+			w.advise("virtual column %s depends on the session's settings, such as its time zone, so a logged row may not have "+
+				"the value that a copy gives; deselect it, or give the table a primary key", column.Name)
+		}
+	}
+}
+
 // dropsSince lists the columns of an earlier definition that the table no longer has.
 func dropsSince(earlier *table.Definition, live *table.Table) (drops []ddl.Change) {
 	if earlier == nil {

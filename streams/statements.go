@@ -52,7 +52,7 @@ func (v *survey) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
 		}
 		return charset, collation
 	}
-	session.PrimaryKey = v.primaryKey
+	v.informOfTables(ctx, &session)
 	steps := ddl.Parse(event.Statement.Text, session)
 	if event.Statement.ErrorCode == 0 {
 		return steps
@@ -70,7 +70,7 @@ func (v *survey) parse(ctx context.Context, event *binlog.Event) []ddl.Step {
 	return doubtful
 }
 
-// primaryKey gives today's primary key, which only serves to keep its columns NOT NULL.
+// primaryKey gives today's primary key.
 func (v *survey) primaryKey(name table.Name) []string {
 	if live := v.tables[name]; live != nil && len(live.Indexes) > 0 && live.Indexes[0].Name == table.PrimaryIndex {
 		return live.Indexes[0].Columns
@@ -172,6 +172,8 @@ func (f *follower) takeOwnStep(step *ddl.Step, event *binlog.Event) error {
 		return f.replace(created, replaced, event)
 	case ddl.Alter, ddl.Unreadable:
 		return f.alter(step, event)
+	case ddl.Reindex:
+		return f.rebuild(step, event)
 	default:
 		return nil
 	}
@@ -211,6 +213,15 @@ func (f *follower) alter(step *ddl.Step, event *binlog.Event) error {
 	after, changes, err := step.Apply(before)
 	if err != nil {
 		return f.report(f.schemaRule(), fmt.Sprintf("the ALTER at %s cannot be followed (%v)", event.Start, err), event.Time)
+	}
+	return f.takeChanges(after, changes, event)
+}
+
+// rebuild answers a statement that keeps the columns, but may have the server compute their values anew.
+func (f *follower) rebuild(step *ddl.Step, event *binlog.Event) error {
+	after, changes, err := step.Apply(f.definition)
+	if err != nil || len(changes) == 0 && after.InnoDB == f.definition.InnoDB {
+		return nil //nolint:nilerr // Only unknown columns are an error here, and they are answered when a row needs them.
 	}
 	return f.takeChanges(after, changes, event)
 }

@@ -20,7 +20,7 @@ func (w *work) withhold(live *table.Table, b *bookmarks.Bookmark) {
 		})
 	}
 	switch {
-	case w.lineage != nil:
+	case w.lineage != nil && !w.lineage.hasHoles:
 		w.withholdRenamed(b)
 	case b.Definition != nil:
 		w.withholdSuspects(live, b)

@@ -9,6 +9,7 @@ type alteration struct {
 	// moves are the steps for rows that left or came with no row events.
 	moves   []Step
 	newName *table.Name
+	clauses int
 }
 
 func (s *statement) alter() []Step {
@@ -26,9 +27,11 @@ func (s *statement) alter() []Step {
 	}
 	s.accept("NOWAIT")
 	for !s.done() && !a.readFinalClause(&s.cursor) {
+		a.clauses++
 		a.readClause(s.takeTo(","))
 		s.take()
 	}
+	a.checkEngine()
 	if s.garbled && a.touchesColumns() {
 		a.fail(errCharset)
 	}
@@ -41,20 +44,21 @@ func (a *alteration) steps() []Step {
 		a.truncates(a.table)
 	}
 	step := Step{
-		Kind: Reindex, Table: a.table,
+		Kind: Reindex, Table: a.table, edits: &a.edits,
 		AddsUniqueKey: a.addsUniqueKey, ChangesPrimaryKey: a.addsPrimaryKey || a.dropsPrimaryKey, AddsRule: a.addsRule,
 	}
 	switch {
 	case a.err != nil:
 		step.Kind = Unreadable
 	case a.touchesColumns():
-		step.Kind, step.edits = Alter, &a.edits
+		step.Kind = Alter
 	}
 	rest := a.moves
 	if a.newName != nil {
 		rest = append(rest, renameStep(a.table, *a.newName))
 	}
-	if step.Kind == Reindex && len(rest) > 0 && !step.AddsUniqueKey && !step.ChangesPrimaryKey {
+	// A statement that also renames the table keeps its other clauses.
+	if step.Kind == Reindex && len(rest) > 0 && !step.AddsUniqueKey && !step.ChangesPrimaryKey && (len(a.moves) > 0 || a.clauses == 1) {
 		return rest
 	}
 	return append([]Step{step}, rest...)
@@ -96,7 +100,9 @@ func (a *alteration) readFinalClause(c *cursor) bool {
 		if listsValues(c) {
 			a.truncates(a.table)
 		}
-	case c.sees("ORDER BY"), c.peek(1).is("PARTITION"):
+	case c.sees("ORDER BY"):
+		a.needsCopy, a.addsRule = true, a.addsRule || c.skipTo("PARTITION BY")
+	case c.peek(1).is("PARTITION") && !c.peek(2).is("BY"):
 	default:
 		return false
 	}
@@ -139,19 +145,58 @@ func (a *alteration) readClause(c *cursor) {
 		a.readConversion(c)
 	case c.sees("IMPORT TABLESPACE"):
 		a.truncates(a.table)
-	case c.sees("ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION",
-		"WITHOUT VALIDATION", "DISCARD TABLESPACE", "REMOVE PARTITIONING", "UPGRADE PARTITIONING",
+	case c.accept("ALTER"):
+		a.readAlter(c)
+	case c.accept("ALGORITHM"):
+		a.algorithm = optionValue(c)
+	case c.sees("WITH VALIDATION", "REMOVE PARTITIONING", "UPGRADE PARTITIONING"):
+		a.needsCopy = true
+	case c.sees("LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITHOUT VALIDATION", "DISCARD TABLESPACE",
 		"SECONDARY_LOAD", "SECONDARY_UNLOAD"):
-		// ALTER sets a default, a visibility or an enforcement. None of these changes a row. On MariaDB a new default
-		// can clear ON UPDATE, depending on the old default, which a definition does not hold.
 	case seesTableOption(c):
-		if a.readOptions(c) == "blackhole" {
-			a.truncates(a.table)
-		}
+		a.readOptions(c)
 	default:
 		a.fail(errClause)
 	}
-	a.addsRule = a.addsRule || c.skipTo("PARTITION BY")
+	if c.skipTo("PARTITION BY", "REMOVE PARTITIONING") {
+		a.needsCopy, a.addsRule = true, a.addsRule || c.sees("PARTITION BY")
+	}
+}
+
+// checkEngine knows the engines that hold values as they are given. CSV, for one, rounds a FLOAT.
+func (a *alteration) checkEngine() {
+	switch a.engine {
+	case "", "innodb", "innobase", "myisam", "aria", "memory", "heap", "rocksdb":
+	case "blackhole", "merge", "mrg_myisam":
+		a.truncates(a.table)
+	default:
+		a.fail(errClause)
+	}
+}
+
+// readAlter reads a clause that sets a default, a visibility or an enforcement. On MariaDB a new default can also clear
+// ON UPDATE, depending on the old default, which a definition does not hold.
+func (a *alteration) readAlter(c *cursor) {
+	if c.sees("INDEX", "KEY") {
+		return
+	}
+	if c.accept("CHECK", "CONSTRAINT") {
+		c.take()
+		a.addsRule = a.addsRule || c.sees("ENFORCED")
+		return
+	}
+	c.accept("COLUMN")
+	c.accept("IF EXISTS")
+	switch column := c.columnName(); {
+	case c.accept("SET DEFAULT"):
+		a.newDefaults = append(a.newDefaults, newDefault{column, !seesNull(c)})
+	case c.accept("DROP DEFAULT"):
+		a.newDefaults = append(a.newDefaults, newDefault{column: column})
+	case c.sees("SET VISIBLE", "SET INVISIBLE"):
+		a.visibilities = append(a.visibilities, visibility{column, c.sees("SET INVISIBLE")})
+	default:
+		a.fail(errClause)
+	}
 }
 
 // seesTableOption knows the options that may go without "=". Storage engines define others, which need it.

@@ -10,23 +10,35 @@ import (
 	"tap-mysql/internal/table"
 )
 
-// errDiverged means that the definition was not the one the server had, since the server accepted the statement.
-var errDiverged = errors.New("the statement does not fit the columns that the table was known to have")
+// ErrDiverged means that the definition was not the one the server had, since the server accepted the statement.
+var ErrDiverged = errors.New("the statement does not fit the columns that the table was known to have")
 
 // Apply gives the definition after a Create, an Alter or a Reindex, and the changes that a reader of the old
-// rows can notice. before is nil for a Create, and is left as it is. An error means that the step cannot be followed.
+// rows can notice. before is left as it is. For a Create it is nil, or the table whose rows the new one is to get.
+// An error means that the step cannot be followed.
 func (s *Step) Apply(before *table.Definition) (*table.Definition, []Change, error) {
 	switch {
-	case s.Kind == Reindex && before != nil:
+	case s.Kind == Reindex && s.edits == nil && before != nil:
 		return before, nil, nil
-	case s.Kind == Create && s.edits != nil:
-		after, _, err := s.edits.apply(s.Table, nil)
-		return after, nil, err
-	case s.Kind == Alter && s.edits != nil && before != nil:
-		return s.edits.apply(s.Table, before)
-	default:
+	case s.edits == nil, s.Kind != Create && (before == nil || s.Kind != Alter && s.Kind != Reindex):
 		return nil, nil, fmt.Errorf("a step of kind %s gives no definition here", s.Kind)
 	}
+	d := &draft{edits: s.edits, today: s.edits.context.today(s.Table)}
+	d.fillsShadow = d.today != nil && d.context.Today(s.Table) == nil
+	if s.Kind != Create {
+		d.before = before
+	}
+	if err := d.build(s.Table.Database); err != nil {
+		return nil, nil, err
+	}
+	if before == nil {
+		return d.definition(), nil, nil
+	}
+	if s.Kind == Create {
+		d.modelOn(before)
+	}
+	after, changes := d.finish()
+	return after, changes, nil
 }
 
 // slot is a column of the new definition, and where it came from.
@@ -45,33 +57,80 @@ type draft struct {
 	before            *table.Definition
 	slots             []slot
 	inherited, forced encoding
+	// today is the table as the server describes it now, or nil.
+	today *table.Table
+	// fillsShadow is true if an online schema change copies the rows to the new definition.
+	fillsShadow bool
 }
 
-func (e *edits) apply(name table.Name, before *table.Definition) (*table.Definition, []Change, error) {
-	if e.err != nil {
-		return nil, nil, e.err
+func (d *draft) build(database string) error {
+	if d.err != nil {
+		return d.err
 	}
-	d := draft{edits: e, before: cmp.Or(before, &table.Definition{})}
-	if err := d.chooseEncodings(name.Database, before == nil); err != nil {
-		return nil, nil, err
+	creating := d.before == nil
+	d.before = cmp.Or(d.before, &table.Definition{})
+	if err := d.chooseEncodings(database, creating); err != nil {
+		return err
 	}
-	if err := d.arrange(); err != nil {
-		return nil, nil, err
+	for _, stage := range []func() error{d.arrange, d.define, d.constrain} {
+		if err := stage(); err != nil {
+			return err
+		}
 	}
-	if err := d.define(); err != nil {
-		return nil, nil, err
-	}
-	if err := d.constrain(name); err != nil {
-		return nil, nil, err
-	}
-	after := &table.Definition{Charset: d.inherited.charset, Collation: d.inherited.collation}
 	for i, s := range d.slots {
 		if d.find(s.Name) != i {
-			return nil, nil, errDiverged
+			return ErrDiverged
 		}
+	}
+	return nil
+}
+
+// modelOn takes each column of a new table for the one of its name in another.
+func (d *draft) modelOn(model *table.Definition) {
+	d.before = model
+	for i := range d.slots {
+		d.slots[i].was = model.Column(d.slots[i].Name)
+	}
+}
+
+// finish gives the new definition and the changes. Only the server can tell a new formula, so none is made here.
+func (d *draft) finish() (*table.Definition, []Change) {
+	for i := range d.slots {
+		if s := &d.slots[i]; s.Generated && s.was != nil {
+			s.Formula = s.was.Formula
+		}
+	}
+	changes := d.changes()
+	for i := range d.slots {
+		if isRewritten(changes, d.slots[i].Name) {
+			d.slots[i].Formula = nil
+		}
+	}
+	return d.definition(), changes
+}
+
+func (d *draft) definition() *table.Definition {
+	after := &table.Definition{Charset: d.inherited.charset, Collation: d.inherited.collation, Partial: d.before.Partial}
+	after.InnoDB = d.engine == "innodb" || d.engine == "" && d.before.InnoDB
+	for _, s := range d.slots {
 		after.Columns = append(after.Columns, s.Column)
 	}
-	return after, d.changes(), nil
+	return after
+}
+
+func (d *draft) columnToday(name string) *table.Column {
+	if d.today == nil {
+		return nil
+	}
+	return d.today.Column(name)
+}
+
+// primaryKeyToday gives the columns of today's primary key.
+func (d *draft) primaryKeyToday() []string {
+	if d.today == nil || len(d.today.Indexes) == 0 || d.today.Indexes[0].Name != table.PrimaryIndex {
+		return nil
+	}
+	return d.today.Indexes[0].Columns
 }
 
 func (d *draft) chooseEncodings(database string, creating bool) error {
@@ -114,14 +173,14 @@ func (d *draft) arrange() error {
 		if at := d.findOld(drop.name); at >= 0 {
 			d.slots = slices.Delete(d.slots, at, at+1)
 		} else if !drop.optional {
-			return errDiverged
+			return ErrDiverged
 		}
 	}
 	for _, rename := range d.renames {
 		if at := d.findOld(rename.from); at >= 0 {
 			d.slots[at].Name = rename.to
 		} else if !rename.optional {
-			return errDiverged
+			return ErrDiverged
 		}
 	}
 	for i := range d.columns {
@@ -135,7 +194,25 @@ func (d *draft) arrange() error {
 			return err
 		}
 	}
+	if at := d.findOld(generatedKey); at > 0 && d.hasGeneratedKey() {
+		key := d.slots[at]
+		d.slots = slices.Insert(slices.Delete(d.slots, at, at+1), 0, key)
+	}
 	return nil
+}
+
+// generatedKey is the column that MySQL gives a table with no primary key, under sql_generate_invisible_primary_key.
+const generatedKey = "my_row_id"
+
+// hasGeneratedKey reports whether the server keeps that column first. It goes by the looks of the old table alone.
+func (d *draft) hasGeneratedKey() bool {
+	first := d.before.Columns[0]
+	looksSo := strings.EqualFold(first.Name, generatedKey) && first.Type == "bigint" && first.Unsigned && !first.Nullable &&
+		(first.AutoIncrement && first.Invisible || d.before.Partial)
+	if !looksSo || d.context.MariaDB || d.context.version() < 80030 {
+		return false
+	}
+	return d.columnToday(generatedKey) == nil || d.today.InnoDB && slices.Equal(d.primaryKeyToday(), []string{first.Name})
 }
 
 func (d *draft) place(edit *columnEdit) error {
@@ -155,7 +232,7 @@ func (d *draft) place(edit *columnEdit) error {
 	default:
 		// MariaDB can modify a column that the same statement added.
 		if at = d.find(edit.replaces); at < 0 || d.slots[at].was != nil {
-			return errDiverged
+			return ErrDiverged
 		}
 	}
 	if at >= 0 {
@@ -166,7 +243,7 @@ func (d *draft) place(edit *columnEdit) error {
 		to = 0
 	} else if edit.after != "" {
 		if to = d.find(edit.after) + 1; to == 0 {
-			return errDiverged
+			return ErrDiverged
 		}
 	}
 	d.slots = slices.Insert(d.slots, to, moved)
@@ -198,20 +275,26 @@ func (d *draft) sizedByOldColumn(s *slot) bool {
 		s.was != nil && s.edit != nil && s.edit.size == 0 && largeBytes(s.Type) > 0
 }
 
-// constrain applies what keys, checks and the first TIMESTAMP imply.
-func (d *draft) constrain(name table.Name) error {
+// constrain applies what keys, checks, visibilities and the first TIMESTAMP imply.
+func (d *draft) constrain() error {
 	for _, column := range d.required {
 		at := d.find(column)
 		if at < 0 {
-			return errDiverged
+			return ErrDiverged
 		}
 		d.slots[at].Nullable = false
 	}
-	if len(d.before.Columns) > 0 && d.context.PrimaryKey != nil && !d.dropsPrimaryKey {
-		for _, column := range d.context.PrimaryKey(name) {
+	// The server keeps a primary key NOT NULL even when a MODIFY does not say so.
+	if !d.dropsPrimaryKey {
+		for _, column := range d.primaryKeyToday() {
 			if at := d.findOld(column); at >= 0 && !d.slots[at].was.Nullable {
 				d.slots[at].Nullable = false
 			}
+		}
+	}
+	for _, change := range d.visibilities {
+		if at := d.find(change.column); at >= 0 {
+			d.slots[at].Invisible = change.invisible
 		}
 	}
 	for _, column := range d.documents {

@@ -1,89 +1,74 @@
 package ddl
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
 	"tap-mysql/internal/table"
 )
 
+// noStatement is the context of a comparison.
+var noStatement = &Context{}
+
 // Compare gives the changes between two definitions when the statements are not known. It cannot see a rename, or
 // a default: a new nullable column that is not generated is AddedEmpty, and the caller must look whether it is.
 func Compare(before, after *table.Definition) []Change {
-	var changes []Change
-	for _, old := range before.Columns {
-		if after.Find(old.Name) < 0 {
-			changes = append(changes, dropped(&old))
-		}
+	if reflect.DeepEqual(before.Columns, after.Columns) {
+		return nil
 	}
-	for _, column := range after.Columns {
-		if old := before.Column(column.Name); old != nil {
-			changes = append(changes, altered(old, &column, copyRules{})...)
-		} else {
-			changes = append(changes, added(&column, false))
-		}
-	}
-	return withDependents(changes, after.Columns)
+	return comparison(before, after).changes()
 }
 
-// changes lists the dropped columns, and then the others in their new order.
+// CompareCopy is Compare for a shadow that an online schema change filled from the original. The tools copy with
+// INSERT IGNORE, which makes values fit where a strict ALTER would have been refused, and leave generated columns out.
+func CompareCopy(original, shadow *table.Definition) []Change {
+	d := comparison(original, shadow)
+	d.fillsShadow = true
+	return d.changes()
+}
+
+func comparison(before, after *table.Definition) *draft {
+	d := &draft{edits: &edits{context: noStatement}, before: before}
+	for _, column := range after.Columns {
+		was := before.Column(column.Name)
+		if was != nil && (before.Partial || after.Partial) {
+			column.AutoIncrement, column.Virtual, column.Zerofill = was.AutoIncrement, was.Virtual, was.Zerofill
+		}
+		d.slots = append(d.slots, slot{Column: column, was: was})
+	}
+	return d
+}
+
+// changes lists the dropped columns, then the others in their new order, and then those that are computed from them.
 func (d *draft) changes() []Change {
 	var changes []Change
 	for _, old := range d.before.Columns {
 		if d.findOld(old.Name) < 0 {
-			changes = append(changes, dropped(&old))
+			changes = append(changes, Change{Column: old.Name, Effect: Dropped, Detail: "was dropped"})
 		}
 	}
-	columns := make([]table.Column, len(d.slots))
-	for i, s := range d.slots {
-		columns[i] = s.Column
-		switch {
+	for i := range d.slots {
+		switch s := &d.slots[i]; {
 		case s.was != nil:
-			changes = append(changes, altered(s.was, &s.Column, d.copyRules(s))...)
+			changes = append(changes, d.altered(s)...)
 		case d.before.Find(s.Name) >= 0:
 			changes = append(changes, Change{Column: s.Name, Effect: Rewritten, Detail: "was replaced by a new column of that name"})
 		default:
-			changes = append(changes, added(&s.Column, s.edit.fills))
+			changes = append(changes, d.added(s))
 		}
 	}
-	return withDependents(changes, columns)
+	return d.withDependents(changes)
 }
 
-// copyRules say how the server carried a column's values over.
-type copyRules struct {
-	// strict is true if it would have refused the statement rather than cut a value or replace a NULL.
-	strict bool
-	// padsChar is true if it read CHAR with its trailing spaces.
-	padsChar bool
-	// redefined is true if the statement gave the column a whole new definition.
-	redefined bool
-	// hidesLabels is true if that definition has labels that a table.Column shows with a question mark.
-	hidesLabels bool
-}
-
-func (d *draft) copyRules(s slot) copyRules {
-	// Even in strict mode, a NULL becomes the next number or the present time.
-	replacesNull := s.Type == "timestamp" || s.edit != nil && s.edit.autoIncrement
-	return copyRules{
-		strict:      d.context.hasMode(modeStrict) && !d.ignoresErrors && !replacesNull,
-		padsChar:    d.context.hasMode(modePadChar),
-		redefined:   s.edit != nil,
-		hidesLabels: s.edit != nil && strings.ContainsFunc(strings.Join(s.edit.column.Labels, ""), isSupplementary),
-	}
-}
-
-func dropped(column *table.Column) Change {
-	return Change{Column: column.Name, Effect: Dropped, Detail: "was dropped"}
-}
-
-func added(column *table.Column, hasDefault bool) Change {
-	change := Change{Column: column.Name, Effect: AddedFilled}
+func (d *draft) added(s *slot) Change {
+	change := Change{Column: s.Name, Effect: AddedFilled}
 	switch {
-	case column.Generated:
+	case s.Generated:
 		change.Detail = "was added as a generated column"
-	case hasDefault:
+	case d.givesDefault(s.Name):
 		change.Detail = "was added with a default"
-	case !column.Nullable:
+	case !s.Nullable:
 		change.Detail = "was added as NOT NULL"
 	default:
 		change.Effect, change.Detail = AddedEmpty, "was added"
@@ -91,40 +76,48 @@ func added(column *table.Column, hasDefault bool) Change {
 	return change
 }
 
-func altered(old, now *table.Column, rules copyRules) []Change {
+func (d *draft) altered(s *slot) []Change {
 	var changes []Change
 	// A change of case counts, since the name is a key in every record.
-	if old.Name != now.Name {
-		changes = append(changes, Change{Column: now.Name, Was: old.Name, Effect: Renamed, Detail: "was renamed from " + old.Name})
+	if s.was.Name != s.Name {
+		changes = append(changes, Change{Column: s.Name, Was: s.was.Name, Effect: Renamed, Detail: "was renamed from " + s.was.Name})
 	}
-	change := Change{Column: now.Name, Effect: Rewritten}
-	switch {
-	case now.Generated && (rules.redefined || !old.Generated):
-		// A definition does not hold the old expression, so the same one cannot be told from another.
-		change.Detail = "was given a generating expression"
-	case old.Nullable && !now.Nullable && !rules.strict:
-		change.Detail = "became NOT NULL, which may have replaced NULLs"
-	case rules.hidesLabels && strings.Contains(strings.Join(old.Labels, ""), "?") && (now.Type == "set" || !rules.strict):
-		change.Detail = "has labels that cannot be compared with the old ones"
+	effect := retyped(s.was, &s.Column, d.context.hasMode(modePadChar))
+	switch cause := d.rewriting(s); {
+	case cause != "":
+		return append(changes, Change{Column: s.Name, Effect: Rewritten, Detail: cause})
+	case effect != harmless:
+		return append(changes, Change{Column: s.Name, Effect: effect, Detail: describeRetyping(s.was, &s.Column)})
 	default:
-		if change.Effect = retyped(old, now, rules); change.Effect == harmless {
-			return changes
-		}
-		change.Detail = describeRetyping(old, now)
-	}
-	return append(changes, change)
-}
-
-// withDependents adds the generated columns when another was rewritten, since they may be computed from it.
-func withDependents(changes []Change, columns []table.Column) []Change {
-	if !slices.ContainsFunc(changes, func(c Change) bool { return c.Effect == Rewritten }) {
 		return changes
 	}
-	for _, column := range columns {
-		stale := func(c Change) bool { return c.Column == column.Name && c.Effect.Stale() }
-		if column.Generated && !slices.ContainsFunc(changes, stale) {
-			changes = append(changes, Change{Column: column.Name, Effect: Rewritten, Detail: "may be computed from a column that changed"})
-		}
-	}
-	return changes
 }
+
+// rewriting says how values may have changed even if the new type holds them all, or gives "".
+func (d *draft) rewriting(s *slot) string {
+	old, now := s.was, &s.Column
+	// In strict mode the server refuses a statement rather than cut a value or replace a NULL.
+	strict := d.context.hasMode(modeStrict) && !d.ignoresErrors
+	switch {
+	case now.Generated:
+		return redefinesFormula(s)
+	case old.Generated && d.fillsShadow:
+		return "is no longer generated, and was not copied"
+	case now.AutoIncrement && !old.AutoIncrement && !d.context.hasMode(modeKeepZero):
+		return "became AUTO_INCREMENT, which gives a new number to a row with 0"
+	// Even in strict mode, a NULL becomes the next number or the present time.
+	case old.Nullable && !now.Nullable && (!strict || now.AutoIncrement || now.Type == "timestamp"):
+		return "became NOT NULL, which may have replaced NULLs"
+	case old.Nullable && now.AutoIncrement && d.fillsShadow:
+		return "is AUTO_INCREMENT, so the copy gave numbers to its NULLs"
+	case s.edit != nil && s.edit.hidesLabels(now.Charset) && slices.ContainsFunc(old.Labels, mayBeHidden) && (now.Type == "set" || !strict),
+		!strict && keepsLabels(old, now) && mayConfuseLabels(old, now):
+		return "has labels that cannot be compared with the old ones"
+	case d.mayMoveInstants(now):
+		return "has times in an hour that the server's clock passed twice, which a copy of the table moves"
+	default:
+		return ""
+	}
+}
+
+func mayBeHidden(label string) bool { return label == "" || strings.Contains(label, "?") }

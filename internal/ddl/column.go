@@ -37,8 +37,8 @@ func isBytes(c *table.Column) bool {
 
 // complete makes the column that the server would. forced is the target of a CONVERT TO in the same
 // statement, if there is one.
-func (d *declaration) complete(c *Context, inherited, forced encoding) (table.Column, error) {
-	column := d.column
+func (d *declaration) complete(c *Context, inherited, forced encoding) (column table.Column, err error) {
+	column = d.column
 	if column.Type == "json" && c.MariaDB {
 		column.Charset, column.Collation = "utf8mb4", "utf8mb4_bin"
 		if forced.charset != "" {
@@ -57,7 +57,9 @@ func (d *declaration) complete(c *Context, inherited, forced encoding) (table.Co
 			column.Type = smallestHolding(textTypes, int64(d.size)*widestCharacter(own.charset))
 		}
 		setEncoding(&column, own)
-		column.Labels = storedLabels(column.Labels, own.charset)
+		if column.Labels, err = d.storedLabels(c, own.charset); err != nil {
+			return column, err
+		}
 	} else if d.size > 0 {
 		column.Type = smallestHolding(blobTypes, int64(d.size))
 	}
@@ -100,34 +102,3 @@ func convert(column *table.Column, to encoding) error {
 	promoteLongVarchar(column)
 	return nil
 }
-
-// labelsSurvive reports whether the labels' bytes mean the same in another character set. CONVERT TO does not
-// convert labels: on every server it keeps their bytes.
-func labelsSurvive(column *table.Column, charset string) bool {
-	if sameBytes(charset, column.Charset) {
-		return true
-	}
-	// A question mark may stand for a character that information_schema could not show.
-	all := strings.Join(column.Labels, "")
-	return isASCII([]byte(all)) && !strings.Contains(all, "?") && extendsASCII(column.Charset) && extendsASCII(charset)
-}
-
-// storedLabels gives labels as information_schema shows them: without trailing spaces, and with a question
-// mark for a character that utf8mb3 lacks.
-func storedLabels(labels []string, charset string) []string {
-	if charset == binaryCharset {
-		return labels
-	}
-	var stored []string
-	for _, label := range labels {
-		stored = append(stored, strings.Map(func(r rune) rune {
-			if isSupplementary(r) {
-				return '?'
-			}
-			return r
-		}, strings.TrimRight(label, " ")))
-	}
-	return stored
-}
-
-func isSupplementary(r rune) bool { return r > 0xFFFF }

@@ -26,19 +26,25 @@ type Context struct {
 	// DatabaseDefaults gives the character set and collation that a new table inherits, or empty strings if they
 	// are not known. Only Apply calls it, and it may be nil.
 	DatabaseDefaults func(database string) (charset, collation string)
-	// PrimaryKey gives the columns of a table's primary key before the statement. The server keeps them NOT NULL
-	// even when a MODIFY does not say so. Only Apply calls it. If it is nil, such a column is taken to be nullable.
-	PrimaryKey func(name table.Name) []string
+	// Today gives a table as the server describes it now, or nil. It tells what a definition does not hold, such as
+	// the primary key and the engine. Only Apply calls it, and it may be nil.
+	Today func(name table.Name) *table.Table
+	// HoldsRepeatedHour reports whether a TIMESTAMP column of today's table may have a value in an hour that the
+	// server's clock passed twice. Only Apply calls it, and it may be nil.
+	HoldsRepeatedHour func(name table.Name, column string) bool
 }
 
 // The bits of sql_mode that bear on DDL. They are the same on every server.
 const (
 	modeRealAsFloat        = 1 << 0
+	modePipesAsConcat      = 1 << 1
 	modeANSIQuotes         = 1 << 2
 	modeOracle             = 1 << 9
 	modeMaxDB              = 1 << 12
+	modeKeepZero           = 1 << 19 // NO_AUTO_VALUE_ON_ZERO
 	modeNoBackslashEscapes = 1 << 20
 	modeStrict             = 1<<21 | 1<<22
+	modeHighNot            = 1 << 29
 	modePadChar            = 1 << 31
 )
 
@@ -50,6 +56,22 @@ func (c *Context) version() int {
 		return math.MaxInt
 	}
 	return c.Major*10000 + c.Minor*100 + c.Patch
+}
+
+// today gives the table of this name, or else the one that it is a shadow of.
+func (c *Context) today(name table.Name) *table.Table {
+	if c.Today == nil {
+		return nil
+	}
+	if live := c.Today(name); live != nil {
+		return live
+	}
+	for original, ok := ShadowOf(name); ok && IsShadowOf(name, original); original.Table = "_" + original.Table {
+		if live := c.Today(original); live != nil {
+			return live
+		}
+	}
+	return nil
 }
 
 func (c *Context) fold(name string) string {

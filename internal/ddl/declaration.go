@@ -11,16 +11,22 @@ import (
 
 // declaration is a column as a statement defines it, before the table's defaults fill the gaps.
 type declaration struct {
-	// column lacks its character set and collation.
+	// column lacks its character set, collation, labels and formula.
 	column table.Column
 	text   charsetClause
+	labels []label
+	// digest is that of the generating expression.
+	digest string
 	// size is the n of TEXT(n) or BLOB(n).
 	size int
 	// hasDefault is true for any DEFAULT; fills, for one that is not NULL.
 	hasDefault, fills bool
-	autoIncrement     bool
-	primary, unique   bool
-	checked           bool
+	// computesDefault is true if the DEFAULT may be an expression.
+	computesDefault bool
+	zerofill        bool
+	primary, unique bool
+	// checked and refers are true for a CHECK and a foreign key.
+	checked, refers bool
 	// document is the column that the CHECK tests for being JSON, if it does.
 	document string
 }
@@ -39,12 +45,15 @@ func declare(name string, definition *cursor, c *Context) (declaration, error) {
 	d.column.Type = cmp.Or(d.column.Type, strings.ToLower(parsed.Type))
 	d.setSize(parsed.Length, parsed.Scale, c)
 	d.setOptions(parsed.Options, c)
+	if d.zerofill && d.column.Unsigned {
+		d.column.Zerofill = d.column.ZerofillWidth(orDefault(parsed.Length, 0))
+	}
 	d.text.charset = cmp.Or(d.text.charset, parsed.Charset.Name)
 	d.text.binary = parsed.Charset.Binary
 	return d, nil
 }
 
-// parseColumnType is the one call to Vitess. Its strict form neither logs nor accepts half a statement.
+// parseColumnType calls Vitess, whose strict form neither logs nor accepts half a statement.
 func parseColumnType(definition string) (parsed *sqlparser.ColumnType, err error) {
 	defer func() {
 		if recover() != nil {
@@ -98,11 +107,11 @@ func (d *declaration) setSize(length, scale *int, c *Context) {
 }
 
 func (d *declaration) setOptions(options *sqlparser.ColumnTypeOptions, c *Context) {
-	d.autoIncrement = options.Autoincrement
+	d.column.AutoIncrement = options.Autoincrement
 	d.primary = options.KeyOpt == sqlparser.ColKeyPrimary || options.KeyOpt == sqlparser.ColKey
 	d.column.OnUpdateNow = options.OnUpdate != nil
 	implicitlyRequired := d.column.Type == "timestamp" && !c.ExplicitTimestamps && !d.column.Generated
-	d.column.Nullable = orDefault(options.Null, !implicitlyRequired) && !d.primary && !d.autoIncrement
+	d.column.Nullable = orDefault(options.Null, !implicitlyRequired) && !d.primary && !d.column.AutoIncrement
 }
 
 func orDefault[T any](given *T, otherwise T) T {

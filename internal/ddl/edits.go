@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"tap-mysql/internal/table"
@@ -24,18 +25,26 @@ type edits struct {
 	columns []columnEdit
 	drops   []columnDrop
 	renames []columnRename
+	// newDefaults and visibilities come from ALTER COLUMN.
+	newDefaults  []newDefault
+	visibilities []visibility
 	// required are the columns that a new primary key or period makes NOT NULL.
 	required []string
 	// documents are the columns that a new CHECK makes JSON on MariaDB.
 	documents []string
 	// defaults is the table's new default; conversion is the target of CONVERT TO.
 	defaults, conversion charsetClause
+	// engine is in lower case, and empty if none is named.
+	engine string
 
 	addsUniqueKey, addsPrimaryKey, dropsPrimaryKey bool
 	// addsRule is true for a CHECK or a partitioning, which old rows may break.
 	addsRule bool
 	// ignoresErrors is true for ALTER IGNORE.
 	ignoresErrors bool
+	// algorithm is what ALGORITHM asks for, and needsCopy is true for a clause that the server may not make in place.
+	algorithm string
+	needsCopy bool
 }
 
 // columnEdit adds a column or defines one anew.
@@ -59,6 +68,24 @@ type columnRename struct {
 	optional bool
 }
 
+type newDefault struct {
+	column string
+	// fills is false if the default is dropped, or is NULL.
+	fills bool
+}
+
+type visibility struct {
+	column    string
+	invisible bool
+}
+
+// givesDefault reports whether any clause gives the column a default that is not NULL. MariaDB lets one clause set
+// the default of a column that another adds.
+func (e *edits) givesDefault(column string) bool {
+	return slices.ContainsFunc(e.newDefaults, func(n newDefault) bool { return n.fills && strings.EqualFold(n.column, column) }) ||
+		slices.ContainsFunc(e.columns, func(c columnEdit) bool { return c.fills && strings.EqualFold(c.column.Name, column) })
+}
+
 func (e *edits) fail(err error) {
 	if e.err == nil {
 		e.err = err
@@ -67,7 +94,7 @@ func (e *edits) fail(err error) {
 
 // touchesColumns reports whether the edits can change a definition.
 func (e *edits) touchesColumns() bool {
-	return len(e.columns)+len(e.drops)+len(e.renames)+len(e.required)+len(e.documents) > 0 ||
+	return len(e.columns)+len(e.drops)+len(e.renames)+len(e.visibilities)+len(e.required)+len(e.documents) > 0 ||
 		e.defaults != charsetClause{} || e.conversion != charsetClause{}
 }
 
@@ -83,14 +110,25 @@ func (e *edits) readElement(c *cursor, optional bool) {
 	case c.accept("PERIOD FOR", "PERIOD IF NOT EXISTS"):
 		e.readRequired(c)
 	case c.sees("UNIQUE"):
-		e.addsUniqueKey = true
+		// MariaDB keeps a unique key on long values in a hidden column.
+		e.addsUniqueKey, e.needsCopy = true, e.needsCopy || e.context.MariaDB || indexesExpression(c)
 	case c.accept("CHECK"):
 		e.addsRule = true
 		e.noteDocument(checkedAsJSON(c.group()))
-	case c.sees("INDEX", "KEY", "FULLTEXT", "SPATIAL", "FOREIGN"), e.context.MariaDB && seesVectorIndex(c):
+	case c.sees("INDEX", "KEY"):
+		e.needsCopy = e.needsCopy || indexesExpression(c)
+	case c.sees("FULLTEXT", "SPATIAL", "FOREIGN"), e.context.MariaDB && seesVectorIndex(c):
+		e.needsCopy = true
 	default:
 		e.readColumn(c, columnEdit{optional: optional})
 	}
+}
+
+// indexesExpression reports whether an index has a part that MySQL keeps in a hidden virtual column.
+func indexesExpression(index *cursor) bool {
+	parts := *index
+	parts.skipTo("(")
+	return slices.ContainsFunc(parts.group().list(), func(part *cursor) bool { return part.sees("(") })
 }
 
 // seesVectorIndex tells MariaDB's VECTOR INDEX from a column that is called vector.
@@ -120,6 +158,7 @@ func (e *edits) readColumn(c *cursor, edit columnEdit) {
 	e.addsPrimaryKey = e.addsPrimaryKey || edit.primary
 	e.addsUniqueKey = e.addsUniqueKey || edit.primary || edit.unique
 	e.addsRule = e.addsRule || edit.checked
+	e.needsCopy = e.needsCopy || edit.refers
 	e.noteDocument(edit.document)
 	e.columns = append(e.columns, edit)
 }
@@ -154,8 +193,7 @@ func cutPlace(c *cursor) (first bool, after string) {
 }
 
 // readOptions reads table options, of which only the character set and the collation bear on columns.
-// It gives the storage engine, if one is named.
-func (e *edits) readOptions(c *cursor) (engine string) {
+func (e *edits) readOptions(c *cursor) {
 	for !c.done() {
 		switch {
 		case c.accept("CHARACTER SET", "CHAR SET", "CHARSET"):
@@ -166,17 +204,18 @@ func (e *edits) readOptions(c *cursor) (engine string) {
 		case c.accept("COLLATE"):
 			e.defaults.collation = optionValue(c)
 		case c.accept("ENGINE"):
-			engine = optionValue(c)
+			e.engine = optionValue(c)
 		case c.sees("SELECT", "( SELECT", "( WITH", "( (", "VALUES ROW", "TABLE"), c.sees("VALUES (") && !e.addsRule:
 			e.fail(errQuery)
-			return engine
+			return
 		case c.accept("PARTITION BY"):
 			e.addsRule = true
+		case c.accept("REMOVE PARTITIONING", "ENCRYPTION", "TABLESPACE"):
+			e.needsCopy = true
 		default:
 			c.skip()
 		}
 	}
-	return engine
 }
 
 func optionValue(c *cursor) string {

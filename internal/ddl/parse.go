@@ -47,7 +47,11 @@ func (s *statement) steps() []Step {
 		if !s.accept("TABLE", "TABLES") {
 			return nil
 		}
-		return stepsFor(Reindex, s.tableNames())
+		steps := stepsFor(Reindex, s.tableNames())
+		for i := range steps {
+			steps[i].edits = &edits{context: s.context}
+		}
+		return steps
 	default:
 		return s.write()
 	}
@@ -65,12 +69,27 @@ func (s *statement) create() []Step {
 	case s.accept("TRIGGER"):
 		return s.createTrigger()
 	case s.sees("INDEX", "UNIQUE", "FULLTEXT", "SPATIAL INDEX", "VECTOR INDEX"):
-		unique := s.sees("UNIQUE")
-		return []Step{{Kind: Reindex, Table: s.tableAfterOn(), AddsUniqueKey: unique}}
+		return s.createIndex()
 	case replaces && s.accept("DATABASE", "SCHEMA"):
 		return s.dropDatabase()
 	default:
 		return nil
+	}
+}
+
+func (s *statement) createIndex() []Step {
+	e := &edits{context: s.context, addsUniqueKey: s.sees("UNIQUE")}
+	isPlain := s.sees("INDEX") || e.addsUniqueKey && !s.context.MariaDB
+	name := s.tableAfterOn()
+	e.needsCopy = !isPlain || indexesExpression(s.takeTo("ALGORITHM"))
+	s.readAlgorithm(e)
+	return []Step{{Kind: Reindex, Table: name, AddsUniqueKey: e.addsUniqueKey, edits: e}}
+}
+
+func (s *statement) readAlgorithm(e *edits) {
+	if s.skipTo("ALGORITHM") {
+		s.take()
+		e.algorithm = optionValue(&s.cursor)
 	}
 }
 
@@ -97,8 +116,10 @@ func (s *statement) drop() []Step {
 		return s.dropDatabase()
 	case s.accept("INDEX"):
 		s.accept("IF EXISTS")
-		primary := isPrimaryIndex(s.identifier())
-		return []Step{{Kind: Reindex, Table: s.tableAfterOn(), ChangesPrimaryKey: primary}}
+		e := &edits{context: s.context, dropsPrimaryKey: isPrimaryIndex(s.identifier())}
+		name := s.tableAfterOn()
+		s.readAlgorithm(e)
+		return []Step{{Kind: Reindex, Table: name, ChangesPrimaryKey: e.dropsPrimaryKey, edits: e}}
 	default:
 		return nil
 	}

@@ -19,14 +19,18 @@ var (
 	}
 )
 
-// retyped judges a change of type. Whatever is not known to keep every value is Rewritten.
-func retyped(old, now *table.Column, rules copyRules) Effect {
+// Holds reports whether every value of one type is the same value in another.
+func Holds(now, old *table.Column) bool { return retyped(old, now, false) != Rewritten }
+
+// retyped judges a change of type. Whatever is not known to keep every value is Rewritten. padsChar is true if the
+// server read CHAR with its trailing spaces.
+func retyped(old, now *table.Column, padsChar bool) Effect {
 	switch {
 	case old.SameStorage(now):
 		return harmless
 	case widens(old, now):
 		return Widened
-	case keepsValues(old, now, rules):
+	case keepsValues(old, now, padsChar):
 		return harmless
 	default:
 		return Rewritten
@@ -44,10 +48,10 @@ func widens(old, now *table.Column) bool {
 		slices.Index(integerTypes, now.Type) > slices.Index(integerTypes, old.Type)
 }
 
-func keepsValues(old, now *table.Column, rules copyRules) bool {
+func keepsValues(old, now *table.Column, padsChar bool) bool {
 	switch {
 	case now.IsText():
-		return (old.IsText() || old.HasLabels()) && keepsText(old, now, rules)
+		return (old.IsText() || old.HasLabels()) && keepsText(old, now, padsChar)
 	case isBytes(now):
 		// BINARY pads to its length.
 		return isBytes(old) && now.Type != "binary" && capacity(now) >= capacity(old)
@@ -72,26 +76,13 @@ func keepsValues(old, now *table.Column, rules copyRules) bool {
 	}
 }
 
-// keepsLabels relies on the server carrying values over by label. A SET also lists its members in the labels' order.
-func keepsLabels(old, now *table.Column) bool {
-	previous := -1
-	for _, label := range old.Labels {
-		at := slices.Index(now.Labels, label)
-		if at < 0 || now.Type == "set" && at < previous {
-			return false
-		}
-		previous = at
-	}
-	return true
-}
-
-func keepsText(old, now *table.Column, rules copyRules) bool {
+func keepsText(old, now *table.Column, padsChar bool) bool {
 	switch {
 	case !holdsAllOf(now.Charset, old.Charset):
 		return false
 	case now.Type == "char" && old.Type != "char" && !old.HasLabels():
 		return false // CHAR drops trailing spaces.
-	case old.Type == "char" && now.Type != "char" && rules.padsChar:
+	case old.Type == "char" && now.Type != "char" && padsChar:
 		return false
 	case now.Type == "longtext":
 		return true
@@ -102,8 +93,8 @@ func keepsText(old, now *table.Column, rules copyRules) bool {
 	case sameBytes(now.Charset, old.Charset):
 		return capacity(now) >= capacity(old)
 	default:
-		// TEXT counts bytes, and the new character set may need more of them.
-		return capacity(now) >= capacity(old)*widestCharacter(now.Charset) || rules.strict && capacity(now) >= capacity(old)
+		// TEXT counts bytes, and the new character set may need more of them. Even strict mode cuts trailing spaces.
+		return capacity(now) >= capacity(old)*widestCharacter(now.Charset)
 	}
 }
 

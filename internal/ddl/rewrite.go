@@ -1,7 +1,7 @@
 package ddl
 
 import (
-	"encoding/hex"
+	"slices"
 	"strings"
 
 	"tap-mysql/internal/table"
@@ -88,7 +88,7 @@ func (r *rewriter) rewriteType() {
 // dropAttribute takes an attribute that says nothing about values, if one comes next.
 func (r *rewriter) dropAttribute() bool {
 	switch {
-	case r.accept("SIGNED", "GENERATED ALWAYS", "VIRTUAL", "STORED", "PERSISTENT", "VISIBLE", "INVISIBLE",
+	case r.accept("SIGNED", "GENERATED ALWAYS", "VIRTUAL", "VISIBLE",
 		"NOT ENFORCED", "ENFORCED", "NOT SECONDARY", "WITH SYSTEM VERSIONING", "WITHOUT SYSTEM VERSIONING"):
 	case r.accept("COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "REF_SYSTEM_ID =", "COMPRESSED ="):
 		r.take()
@@ -96,6 +96,7 @@ func (r *rewriter) dropAttribute() bool {
 	case r.accept("CONSTRAINT"):
 		r.skipTo("CHECK", "REFERENCES")
 	case r.accept("REFERENCES"):
+		r.refers = true
 		r.path()
 		r.skipTo("CHECK")
 	default:
@@ -107,8 +108,14 @@ func (r *rewriter) dropAttribute() bool {
 // noteAttribute takes an attribute that Vitess would refuse or forget, if one comes next.
 func (r *rewriter) noteAttribute() bool {
 	switch {
-	case r.accept("UNSIGNED", "ZEROFILL"):
+	case r.accept("UNSIGNED"):
 		r.column.Unsigned = true
+	case r.accept("ZEROFILL"):
+		r.column.Unsigned, r.zerofill = true, true
+	case r.accept("INVISIBLE"):
+		r.column.Invisible = true
+	case r.accept("STORED", "PERSISTENT"):
+		r.column.Virtual = false
 	case r.accept("UNIQUE KEY", "UNIQUE"):
 		r.unique = true
 	case r.accept("SERIAL DEFAULT VALUE"):
@@ -124,8 +131,7 @@ func (r *rewriter) noteAttribute() bool {
 		r.noteDefault()
 	case r.sees("AS ("):
 		r.take()
-		r.skip()
-		r.column.Generated = true
+		r.noteExpression(r.group())
 	case r.accept("CHECK"):
 		r.checked, r.document = true, checkedAsJSON(r.group())
 	default:
@@ -136,9 +142,22 @@ func (r *rewriter) noteAttribute() bool {
 
 func (r *rewriter) noteDefault() {
 	r.hasDefault = true
-	r.fills = !r.sees("NULL", "( NULL )")
+	r.fills, r.computesDefault = !seesNull(r.cursor), r.sees("(") || r.peek(1).is("(")
 	r.skip()
 	r.skipTo(attributeStarts...)
+}
+
+func seesNull(c *cursor) bool { return c.sees("NULL", "( NULL )") }
+
+func (r *rewriter) noteExpression(expression *cursor) {
+	r.column.Generated, r.column.Virtual = true, true
+	// Under these modes the same text has another meaning.
+	isAmbiguous := slices.ContainsFunc(expression.ahead, func(t token) bool {
+		return t.is("|") && r.context.hasMode(modePipesAsConcat) || t.is("NOT") && r.context.hasMode(modeHighNot)
+	})
+	if !isAmbiguous {
+		r.digest = digest(expression.ahead)
+	}
 }
 
 // copyToken passes a token on. What is left in quotes by now has no bearing on the column.
@@ -161,18 +180,7 @@ func (r *rewriter) noteLabels() {
 		if !ok {
 			return // Vitess refuses the type without its list.
 		}
-		r.column.Labels = append(r.column.Labels, label)
+		r.labels = append(r.labels, label)
 	}
 	r.emit("('')")
-}
-
-// readLabel reads a string, or ASCII in hexadecimal. What other bytes mean depends on the character set.
-func readLabel(c *cursor) (label string, ok bool) {
-	if c.peek(0).kind == stringToken {
-		return c.take().value(), c.done()
-	}
-	quoted := c.accept("X")
-	digits, prefixed := strings.CutPrefix(c.take().value(), "0x")
-	raw, err := hex.DecodeString(digits)
-	return string(raw), quoted != prefixed && err == nil && isASCII(raw) && c.done()
 }

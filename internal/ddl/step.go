@@ -13,9 +13,10 @@ const (
 	Create Kind = iota + 1
 	// CreateLike makes Table with the definition of Other.
 	CreateLike
-	// Alter changes the columns, their defaults or the keys of Table.
+	// Alter changes the columns of Table, and maybe its keys.
 	Alter
-	// Reindex changes indexes, comments, the engine or the partitioning, and leaves columns and rows as they are.
+	// Reindex changes indexes, defaults, comments, the engine or the partitioning. It leaves the columns as they are,
+	// but may have the server compute some values anew.
 	Reindex
 	// Rename gives Table the name Other.
 	Rename
@@ -53,6 +54,11 @@ type Step struct {
 
 	// edits is what Apply works from.
 	edits *edits
+}
+
+// GivesDefault reports whether the step gives the named column a default that is not NULL.
+func (s *Step) GivesDefault(column string) bool {
+	return s.edits != nil && s.edits.givesDefault(column)
 }
 
 // Effect is what a change means for the rows that were read before it.

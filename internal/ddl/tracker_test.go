@@ -48,6 +48,13 @@ func newTracker(t *testing.T, flavor testserver.Flavor) *tracker {
 	}
 }
 
+// whereTracked passes over what a statement need not tell: a new formula, and the engine of a new table.
+var whereTracked = cmp.FilterPath(func(path cmp.Path) bool {
+	name := path.Last().String()
+	server, tracked := path.Last().Values()
+	return (name == ".Formula" || name == ".InnoDB") && (server.IsZero() || tracked.IsZero())
+}, cmp.Ignore())
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -67,12 +74,7 @@ func (k *tracker) context() ddl.Context {
 			check(k.t, err)
 			return charset, collation
 		},
-		PrimaryKey: func(name table.Name) []string {
-			if key := k.tables[name].Key(); key != nil && key.Name == table.PrimaryIndex {
-				return key.Columns
-			}
-			return nil
-		},
+		Today: func(name table.Name) *table.Table { return k.tables[name] },
 	}
 }
 
@@ -101,7 +103,7 @@ func (k *tracker) observe(statement string) {
 		actual[name] = &live.Definition
 		k.checkValues(statement, live, changes[name])
 	}
-	if diff := cmp.Diff(actual, expected); followed && diff != "" {
+	if diff := cmp.Diff(actual, expected, whereTracked); followed && diff != "" {
 		k.t.Errorf("%s\n(-server +tracked)\n%s", statement, diff)
 	}
 }
@@ -147,7 +149,7 @@ func (k *tracker) checkPrintedForm(name table.Name) {
 	printed, c := rows[0].Text(1), k.context()
 	c.ExplicitTimestamps = true
 	definition, _, err := ddl.Parse([]byte(printed), c)[0].Apply(nil)
-	if diff := cmp.Diff(&k.tables[name].Definition, definition); diff != "" {
+	if diff := cmp.Diff(&k.tables[name].Definition, definition, whereTracked); diff != "" {
 		k.t.Errorf("%s: %v\n(-server +tracked)\n%s", printed, err, diff)
 	}
 }

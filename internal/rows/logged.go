@@ -54,19 +54,38 @@ func (s *Shape) Decoder(definition *table.Definition, tableMap *binlog.TableMap)
 			d.addField(cell, column.Name)
 		}
 	}
+	d.exact = d.exact && !slices.ContainsFunc(s.Columns, s.mustSelect)
 	d.findKey()
 	d.findable = len(s.Key) > 0
 	for i, cell := range d.key {
 		// Text that fits today's column reads the same in it.
 		d.findable = d.findable && cell.at >= 0 && (keyset.SharesTokens(cell.column, s.Key[i]) || cell.column.IsText() && s.Key[i].IsText())
 	}
+	if s.filterMustSelect() {
+		return d, nil
+	}
 	return d, d.bindFilter()
+}
+
+// mustSelect reports whether a logged value of the column is passed over, because it is the one that the writer's
+// session computed. The row is then read by its key, so a stream that cannot find its rows takes what is logged.
+func (s *Shape) mustSelect(column *table.Column) bool {
+	return s.Table.VariesBySession(column) && s.CanReread()
+}
+
+func (s *Shape) filterMustSelect() bool {
+	return s.Filter != nil && slices.ContainsFunc(s.Filter.Columns(), func(name string) bool { return s.mustSelect(s.Table.Column(name)) })
+}
+
+// CanReread reports whether a logged row can be found in the table by its key properties.
+func (s *Shape) CanReread() bool {
+	return len(s.Key) > 0 && !slices.ContainsFunc(s.Key, s.Table.VariesBySession)
 }
 
 // cellFor finds a declared column in these rows, if its values of that time are those of today.
 func (d *Decoder) cellFor(declared *table.Column) (Cell, error) {
 	then := d.definition.Column(declared.Name)
-	if then == nil || !readsAlike(then, declared) {
+	if then == nil || !ddl.Holds(declared, then) {
 		return Cell{column: declared, at: -1}, nil
 	}
 	return d.cellAt(d.definition.Find(declared.Name))
@@ -79,15 +98,6 @@ func (d *Decoder) cellAt(at int) (Cell, error) {
 		return Cell{}, fmt.Errorf("column %s: %w", column.Name, err)
 	}
 	return Cell{column: column, at: at, codec: codec}, nil
-}
-
-// readsAlike reports whether every value of a column's old type is still the same value under its new one.
-func readsAlike(then, now *table.Column) bool {
-	typeOnly := func(column table.Column) *table.Definition {
-		column.Name, column.Nullable, column.Generated = "", true, false
-		return &table.Definition{Columns: []table.Column{column}}
-	}
-	return !slices.ContainsFunc(ddl.Compare(typeOnly(*then), typeOnly(*now)), func(c ddl.Change) bool { return c.Effect.Stale() })
 }
 
 // Complete reports whether the image alone gives the row's record.
@@ -112,10 +122,10 @@ func (d *Decoder) SameKey(before, after *binlog.Image) bool {
 	return true
 }
 
-// Cell finds one of today's columns in these rows. It gives nil if its tokens of that time differ.
+// Cell finds one of today's columns in these rows. It gives nil if its tokens of that time, or in that session, differ.
 func (d *Decoder) Cell(column *table.Column) *Cell {
 	at := d.definition.Find(column.Name)
-	if at < 0 || !keyset.SharesTokens(&d.definition.Columns[at], column) {
+	if at < 0 || d.shape.mustSelect(column) || !keyset.SharesTokens(&d.definition.Columns[at], column) {
 		return nil
 	}
 	cell, err := d.cellAt(at)

@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+
+	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/table"
 )
 
@@ -22,12 +26,9 @@ type keyHints struct {
 
 // readColumns fills in the tables' columns.
 func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (map[*table.Table]keyHints, error) {
-	wanted := "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA, COLUMN_KEY"
-	if c.server.MariaDB && c.server.AtLeast(10, 3, 4) {
-		wanted += ", GENERATION_EXPRESSION = 'ROW END'"
-	} else {
-		wanted += ", FALSE"
-	}
+	// A default matters only to an expression that calls DEFAULT().
+	const wanted = "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA, COLUMN_KEY, " +
+		"GENERATION_EXPRESSION, COLUMN_DEFAULT"
 	grouped, err := c.rowsByTable(ctx, within, found, "COLUMNS", wanted)
 	hints := make(map[*table.Table]keyHints, len(grouped))
 	for t, rows := range grouped {
@@ -35,23 +36,50 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 		for _, row := range rows {
 			extra := strings.ToLower(row.Text(6))
 			column := table.Column{
-				Name:        row.Text(1),
-				Nullable:    row.Text(4) == "YES",
-				Generated:   strings.Contains(extra, "virtual") || strings.Contains(extra, "stored") || strings.Contains(extra, "persistent"),
-				OnUpdateNow: strings.Contains(extra, "on update"),
+				Name:          row.Text(1),
+				Nullable:      row.Text(4) == "YES",
+				Generated:     strings.Contains(extra, "virtual") || strings.Contains(extra, "stored") || strings.Contains(extra, "persistent"),
+				Virtual:       strings.Contains(extra, "virtual"),
+				AutoIncrement: strings.Contains(extra, "auto_increment"),
+				Invisible:     strings.Contains(extra, "invisible"),
+				OnUpdateNow:   strings.Contains(extra, "on update"),
 			}
 			setType(&column, row.Text(2), row.Text(3), row.Text(5))
 			t.Columns, t.ColumnTypes = append(t.Columns, column), append(t.ColumnTypes, row.Text(3))
 			if row.Text(7) == "PRI" {
 				hint.key = append(hint.key, column.Name)
 			}
-			if row.Int(8) == 1 {
+			if c.server.MariaDB && row.Text(8) == "ROW END" {
 				hint.rowEnd = column.Name
 			}
 		}
 		hints[t] = hint
+		c.setFormulas(t, rows)
 	}
 	return hints, err
+}
+
+func (c *Conn) setFormulas(t *table.Table, rows []Row) {
+	defaultOf := func(column string) string { return rows[t.Find(column)].Text(9) }
+	for i := range t.Columns {
+		if column := &t.Columns[i]; column.Generated {
+			expression := rows[i].Text(8)
+			if !c.server.MariaDB && c.server.Major >= 8 {
+				expression = restoreExpression(expression)
+			}
+			column.Formula = ddl.ReadFormula(expression, column, &t.Definition, defaultOf)
+		}
+	}
+}
+
+// restoreExpression undoes what MySQL 8 does to an expression: it escapes it once more, and takes its bytes for characters.
+func restoreExpression(shown string) string {
+	text, _ := cutQuoted("'" + shown + "'")
+	raw, err := charmap.ISO8859_1.NewEncoder().String(text)
+	if err != nil || !utf8.ValidString(raw) {
+		return text
+	}
+	return raw
 }
 
 // setType reads a bare type such as "decimal" and its full form, such as "decimal(10,2) unsigned".
@@ -83,6 +111,9 @@ func setType(column *table.Column, bare, full, collation string) {
 		}
 	case "geomcollection":
 		column.Type = "geometrycollection"
+	}
+	if strings.Contains(full, " zerofill") {
+		column.Zerofill = column.ZerofillWidth(length)
 	}
 }
 

@@ -140,6 +140,7 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 		}
 		t := &table.Table{Name: name, IsView: strings.HasSuffix(row.Text(0), "VIEW"), Engine: row.Text(1), EstimatedRows: row.Int(2)}
 		t.Charset, t.Collation = parseCollation(row.Text(3))
+		t.InnoDB = strings.EqualFold(t.Engine, "InnoDB")
 		t.OnMySQL57 = !c.server.MariaDB && c.server.Major < 8
 		found[c.server.key(name)] = t
 	})

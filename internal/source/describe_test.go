@@ -53,10 +53,12 @@ func TestColumns(t *testing.T) {
 		column table.Column
 	}
 	const latin, swedish = "latin1", "latin1_swedish_ci"
+	// Bookmarks hold the digest, so it is the same on every server and in every release.
+	successor := &table.Formula{Digest: "39e23e0c2e0d1ca6", Inputs: []string{"c0"}}
 	everywhere := []declared{
 		{"TINYINT(1)", table.Column{Type: "tinyint", Length: 1}},
 		{"TINYINT(1) UNSIGNED", table.Column{Type: "tinyint", Unsigned: true}},
-		{"INT(5) ZEROFILL", table.Column{Type: "int", Unsigned: true}},
+		{"INT(5) ZEROFILL", table.Column{Type: "int", Unsigned: true, Zerofill: 5}},
 		{"DECIMAL", table.Column{Type: "decimal", Length: 10}},
 		{"DECIMAL(65,30) UNSIGNED", table.Column{Type: "decimal", Length: 65, Scale: 30, Unsigned: true}},
 		{"FLOAT", table.Column{Type: "float"}},
@@ -71,15 +73,15 @@ func TestColumns(t *testing.T) {
 		{"LONGTEXT", table.Column{Type: "longtext", Charset: latin, Collation: swedish}},
 		{"BLOB", table.Column{Type: "blob"}},
 		{"GEOMETRYCOLLECTION", table.Column{Type: "geometrycollection"}},
-		{"INT AS (c0 + 1) VIRTUAL", table.Column{Type: "int", Generated: true}},
-		{"INT AS (c0 + 1) STORED", table.Column{Type: "int", Generated: true}},
+		{"INT AS (c0 + 1) VIRTUAL", table.Column{Type: "int", Generated: true, Virtual: true, Formula: successor}},
+		{"INT AS (c0 + 1) STORED", table.Column{Type: "int", Generated: true, Formula: successor}},
 		{`ENUM('', 'it''s', 'a\\b', 'x,y)', 'é unsigned', 'l\n\r\tm', '\\n', '"', 'z\Z')`, table.Column{
 			Type: "enum", Charset: latin, Collation: swedish,
 			Labels: []string{"", "it's", `a\b`, "x,y)", "é unsigned", "l\n\r\tm", `\n`, `"`, "z\x1a"},
 		}},
 		{"SET('x', 'b') CHARSET binary", table.Column{Type: "set", Charset: "binary", Collation: "binary", Labels: []string{"x", "b"}}},
 	}
-	json, invisible := declared{"JSON", table.Column{Type: "json"}}, declared{"INT INVISIBLE", table.Column{Type: "int"}}
+	json, invisible := declared{"JSON", table.Column{Type: "json"}}, declared{"INT INVISIBLE", table.Column{Type: "int", Invisible: true}}
 	particular := map[testserver.Flavor][]declared{
 		testserver.MySQL57: {json},
 		testserver.MySQL80: {json, invisible},
@@ -96,7 +98,7 @@ func TestColumns(t *testing.T) {
 	}
 	onEveryFlavor(t, func(t *testing.T, s *testserver.Server) {
 		var parts []string
-		want := table.Definition{Charset: latin, Collation: swedish}
+		want := table.Definition{Charset: latin, Collation: swedish, InnoDB: true}
 		for i, d := range slices.Concat(everywhere, particular[s.Flavor]) {
 			d.column.Name, d.column.Nullable = fmt.Sprint("c", i), true
 			parts, want.Columns = append(parts, d.column.Name+" "+d.sql), append(want.Columns, d.column)

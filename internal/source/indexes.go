@@ -9,6 +9,9 @@ import (
 	"tap-mysql/internal/table"
 )
 
+// searchMethods are the kinds of index that are not for finding equal values.
+var searchMethods = []string{"FULLTEXT", "SPATIAL", "RTREE", "VECTOR"}
+
 // indexPart is one column of an index.
 type indexPart struct {
 	column, direction, method string
@@ -32,6 +35,7 @@ func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hi
 			if end := hints[t].rowEnd; end != "" && row.Text(2) == end && row.Int(0) > 1 {
 				continue
 			}
+			t.HasSearchIndex = t.HasSearchIndex || slices.Contains(searchMethods, row.Text(4))
 			parts[row.Text(1)] = append(parts[row.Text(1)], indexPart{
 				column: row.Text(2), direction: row.Text(3), method: row.Text(4),
 				unique: row.Int(5) == 0, prefix: !row.IsNull(6), invisible: row.Int(7) == 1,
@@ -74,7 +78,7 @@ func buildIndex(t *table.Table, name string, parts []indexPart) (table.Index, bo
 	index := table.Index{Name: name, Unique: parts[0].unique}
 	for _, part := range parts {
 		column := t.Column(part.column)
-		if column == nil || slices.Contains([]string{"FULLTEXT", "SPATIAL", "RTREE", "VECTOR"}, part.method) {
+		if column == nil || slices.Contains(searchMethods, part.method) {
 			return table.Index{}, false
 		}
 		index.Columns = append(index.Columns, column.Name)

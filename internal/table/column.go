@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -18,6 +19,8 @@ type Column struct {
 	// Scale counts the digits after the point, in numbers and in seconds.
 	Scale    int
 	Unsigned bool
+	// Zerofill is the width to which an expression sees a ZEROFILL number padded, and 0 for any other column.
+	Zerofill int
 	Nullable bool
 	// Charset and Collation are set for text, ENUM, SET and MariaDB's JSON. "utf8" is spelled "utf8mb3".
 	Charset   string
@@ -26,6 +29,12 @@ type Column struct {
 	Labels []string
 	// Generated is true for a column that the server computes, stored or virtual.
 	Generated bool
+	// Virtual is true for one that it computes at each read.
+	Virtual bool
+	// Formula is nil for a generated column whose expression is not known, as after a statement that changed it.
+	Formula       *Formula
+	AutoIncrement bool
+	Invisible     bool
 	// OnUpdateNow is true for ON UPDATE CURRENT_TIMESTAMP.
 	OnUpdateNow bool
 }
@@ -46,6 +55,14 @@ func (c *Column) HasLabels() bool { return c.Type == "enum" || c.Type == "set" }
 // IsPointInTime reports whether the column is a DATE, DATETIME or TIMESTAMP.
 func (c *Column) IsPointInTime() bool {
 	return c.Type == "date" || c.Type == "datetime" || c.Type == "timestamp"
+}
+
+// ZerofillWidth gives the Zerofill of a column whose type has this display width, or 0 for none.
+func (c *Column) ZerofillWidth(given int) int {
+	if !c.IsInteger() {
+		return max(c.Length, 1)
+	}
+	return cmp.Or(given, map[string]int{"tinyint": 3, "smallint": 5, "mediumint": 8, "int": 10, "bigint": 20}[c.Type])
 }
 
 // SameStorage reports whether equal bytes mean equal values in both columns.

@@ -15,6 +15,11 @@ type Definition struct {
 	// Charset and Collation are the defaults that a new text column takes.
 	Charset   string
 	Collation string
+	// InnoDB is true if that is known to be the engine.
+	InnoDB bool
+	// Partial is true if it is not known which columns are ZEROFILL, virtual, AUTO_INCREMENT or invisible, as in
+	// a bookmark of release 0.1.0.
+	Partial bool
 }
 
 // Find gives the place of a column, or -1. Column names ignore case, as they do on the server.
@@ -54,10 +59,12 @@ type Table struct {
 	// ColumnTypes holds each column's full type as the server prints it, such as "int(10) unsigned".
 	ColumnTypes []string
 	// Indexes has the primary key first, or the unique index that the server uses in its place, then the others by name.
-	Indexes       []Index
-	IsView        bool
-	Engine        string
-	EstimatedRows int64
+	Indexes []Index
+	// HasSearchIndex is true if it also has a FULLTEXT, SPATIAL or VECTOR index.
+	HasSearchIndex bool
+	IsView         bool
+	Engine         string
+	EstimatedRows  int64
 	// OnMySQL57 marks a table of MySQL 5.7, which prints JSON numbers in its own way.
 	OnMySQL57 bool
 }
