@@ -90,7 +90,7 @@ func (s GTIDSet) Union(other GTIDSet) GTIDSet {
 			sum.Add(head)
 		}
 	}
-	return sum.set
+	return sum.Set()
 }
 
 // Without gives the transactions of a MySQL set that other does not hold.
@@ -112,44 +112,3 @@ func (s GTIDSet) Without(other GTIDSet) GTIDSet {
 	}
 	return rest
 }
-
-// Builder gathers transactions into a set without allocating for each. The zero value is empty.
-type Builder struct{ set GTIDSet }
-
-// NewBuilder starts from a set.
-func NewBuilder(start GTIDSet) *Builder {
-	return &Builder{GTIDSet{slices.Clone(start.spans), slices.Clone(start.heads)}}
-}
-
-// Add takes in one transaction. On MariaDB it becomes the last of its domain.
-func (b *Builder) Add(g GTID) {
-	switch {
-	case g.IsZero():
-	case !g.MariaDB:
-		b.AddRange(g.Source, g.Number, g.Number)
-	default:
-		if at, found := findDomain(b.set.heads, g.Domain); found {
-			b.set.heads[at] = g
-		} else {
-			b.set.heads = slices.Insert(b.set.heads, at, g)
-		}
-	}
-}
-
-// AddRange takes in a MySQL source's transactions from first, which is at least 1, to last.
-func (b *Builder) AddRange(source Source, first, last uint64) {
-	spans := b.set.spans
-	from := reach(spans, source, first-1)
-	to := from
-	for ; to < len(spans) && spans[to].source == source && spans[to].first-1 <= last; to++ {
-		first, last = min(first, spans[to].first), max(last, spans[to].last)
-	}
-	if to == from+1 {
-		spans[from] = span{source, first, last}
-		return
-	}
-	b.set.spans = slices.Replace(spans, from, to, span{source, first, last})
-}
-
-// Set gives what has been gathered so far.
-func (b *Builder) Set() GTIDSet { return NewBuilder(b.set).set }

@@ -28,10 +28,10 @@ func ParseGTIDSet(text string) (GTIDSet, error) {
 			return GTIDSet{}, fmt.Errorf("%.80q is not part of a GTID set: %w", part, err)
 		}
 	}
-	if len(b.set.spans) > 0 && len(b.set.heads) > 0 {
+	if len(b.spans) > 0 && len(b.heads) > 0 {
 		return GTIDSet{}, errors.New("the GTID set mixes MySQL's form with MariaDB's")
 	}
-	return b.set, nil
+	return b.Set(), nil
 }
 
 func (b *Builder) parse(part string) error {
@@ -80,7 +80,7 @@ func (b *Builder) parseHead(domainText, serverText, numberText string) error {
 		return errors.New("a number is too large")
 	}
 	// gtid_binlog_state lists a domain once for each server that wrote to it.
-	if at, found := findDomain(b.set.heads, uint32(domain)); !found || b.set.heads[at].Number < number {
+	if b.heads[uint32(domain)].Number < number {
 		b.Add(GTID{Domain: uint32(domain), ServerID: uint32(server), Number: number, MariaDB: true})
 	}
 	return nil
