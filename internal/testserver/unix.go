@@ -24,7 +24,6 @@ func hasEnded(pid int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESR
 
 // dropRoot makes cmd run as nobody if this process is root, and gives that user the directory.
 func dropRoot(cmd *exec.Cmd, dir string) error {
-	const nobody = 65534
 	if os.Geteuid() != 0 {
 		return nil
 	}
