@@ -83,7 +83,7 @@ func (c *cursor) follow(event rawEvent) (role, error) {
 	if c.inside {
 		return c.tx.follow(event)
 	}
-	c.tx.begin(position.Offset{File: c.at.File, Pos: c.start})
+	c.tx.begin(c.at.At(c.start))
 	role, err := c.tx.follow(event)
 	if c.inside = !isAside(event); !c.inside {
 		c.boundary = c.at
@@ -171,10 +171,10 @@ func (l *Log) cursorAt(ctx context.Context, from position.Position, serverID uin
 	if from.Pos > headLimit {
 		c = l.newCursor(from.Offset, serverID)
 		c.gtids, c.whole = position.NewBuilder(from.GTID), !from.GTID.IsEmpty()
-		c.head, err = l.readHead(ctx, from.File, from.Pos)
+		c.head, err = l.readHead(ctx, from.Offset)
 	} else {
 		// The head may still grow, so the cursor reads it itself.
-		c = l.newCursor(position.Offset{File: from.File}, serverID)
+		c = l.newCursor(from.At(firstEvent), serverID)
 		err = c.walkFromHead(ctx, from.Offset, from.GTID, nil)
 	}
 	switch {

@@ -281,8 +281,11 @@ func (d *dump) enterFile(event rawEvent) error {
 	if d.received < d.at.Pos {
 		return fmt.Errorf("%w: the file ends at byte %d; run again", ErrMoved, d.received)
 	}
-	d.at, d.received, d.created = position.Offset{File: string(f.rest), Pos: firstEvent}, firstEvent, 0
-	return nil
+	start, err := d.log.order.offset(string(f.rest), firstEvent)
+	if err == nil {
+		d.at, d.received, d.created = start, firstEvent, 0
+	}
+	return err
 }
 
 // failure says where an error happened, and drops the connection unless the caller merely gave up.

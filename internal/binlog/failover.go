@@ -50,7 +50,7 @@ func (s *search) cursorBefore(ctx context.Context) (*cursor, error) {
 	if err != nil || at < 0 {
 		return nil, err
 	}
-	return s.log.newCursor(position.Offset{File: s.files[at].File}, sideID), nil
+	return s.log.newCursor(s.files[at].At(firstEvent), sideID), nil
 }
 
 // brief gives as much of a set as fits in a message.

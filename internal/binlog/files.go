@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"tap-mysql/internal/position"
@@ -39,7 +40,7 @@ func (l *Log) files(ctx context.Context) (fileList, error) {
 	if len(files) == 0 {
 		return nil, errors.New("the server's current binary log file is missing from its disk: run FLUSH BINARY LOGS")
 	}
-	return files, nil
+	return files, l.order.learn(files)
 }
 
 // listedEvent is an event as SHOW BINLOG EVENTS describes it.
@@ -61,6 +62,11 @@ func (l *Log) listEvents(ctx context.Context, from position.Offset, limit int) (
 
 func (f fileList) end() position.Offset { return f[len(f)-1] }
 
+// index gives a file's place in the list, or -1.
+func (f fileList) index(file string) int {
+	return slices.IndexFunc(f, func(end position.Offset) bool { return end.File == file })
+}
+
 func earlier(a, b position.Offset) position.Offset {
 	if a.Compare(b) <= 0 {
 		return a
@@ -74,7 +80,7 @@ func (l *Log) newestFile(ctx context.Context, files fileList, passes func(*fileH
 	passed, failed := -1, len(files)
 	for stride := 1; failed-passed > 1; stride *= 2 {
 		at := max(failed-stride, (passed+failed)/2)
-		head, err := l.heads.get(files[at].File, func() (*fileHead, error) { return l.readHead(ctx, files[at].File, firstEvent) })
+		head, err := l.head(ctx, files[at])
 		if err != nil {
 			return 0, err
 		}
@@ -94,7 +100,7 @@ func (l *Log) settle(ctx context.Context, at position.Offset) (p position.Positi
 	if err != nil {
 		return p, false, err
 	}
-	c := l.newCursor(position.Offset{File: at.File}, sideID)
+	c := l.newCursor(at.At(firstEvent), sideID)
 	defer c.close()
 	if err := c.walkFromHead(ctx, at, purged, nil); err != nil {
 		return p, false, err
@@ -133,8 +139,8 @@ func (l *Log) Since(ctx context.Context, t time.Time) (from position.Position, r
 	if err != nil {
 		return from, false, err
 	}
-	// A file's time is rounded down to the second.
-	at, err := l.newestFile(ctx, files, func(head *fileHead) bool { return !head.created.Add(time.Second).After(t) })
+	// A file's time is rounded down to the second, and one that a Galera donor starts has none.
+	at, err := l.newestFile(ctx, files, func(head *fileHead) bool { return head.created.Unix() > 0 && !head.created.Add(time.Second).After(t) })
 	if err != nil {
 		return from, false, err
 	}
@@ -143,9 +149,9 @@ func (l *Log) Since(ctx context.Context, t time.Time) (from position.Position, r
 	if at > 0 && files[at-1].Pos >= l.settings.maxFileSize {
 		at--
 	}
-	file := files[max(at, 0)].File
-	from, err = l.starts.get(file, func() (position.Position, error) {
-		start, _, err := l.settle(ctx, position.Offset{File: file, Pos: firstEvent})
+	file := files[max(at, 0)]
+	from, err = l.starts.get(file.File, func() (position.Position, error) {
+		start, _, err := l.settle(ctx, file.At(firstEvent))
 		return start, err
 	})
 	return from, reaches, err

@@ -101,19 +101,24 @@ func (h *fileHead) readList(event rawEvent, end uint64) error {
 	return nil
 }
 
-// readHead reads a file's list of earlier transactions, and as much as the fingerprint at pos needs. The
-// file must reach pos.
-func (l *Log) readHead(ctx context.Context, file string, pos uint64) (*fileHead, error) {
-	c := l.newCursor(position.Offset{File: file}, sideID)
+// head gives the head of a file as far as its list of earlier transactions.
+func (l *Log) head(ctx context.Context, file position.Offset) (*fileHead, error) {
+	return l.heads.get(file.File, func() (*fileHead, error) { return l.readHead(ctx, file.At(firstEvent)) })
+}
+
+// readHead reads a file's list of earlier transactions, and as much as the fingerprint at an offset needs. The
+// file must reach that offset.
+func (l *Log) readHead(ctx context.Context, at position.Offset) (*fileHead, error) {
+	c := l.newCursor(at.At(firstEvent), sideID)
 	defer c.close()
 	for {
 		if _, err := c.step(ctx); err != nil {
 			return nil, err
 		}
-		if c.at.File != file {
-			return nil, fmt.Errorf("%w: %s ends before byte %d; run again", ErrMoved, file, pos)
+		if c.at.File != at.File {
+			return nil, fmt.Errorf("%w: %s ends before byte %d; run again", ErrMoved, at.File, at.Pos)
 		}
-		if c.head.complete || (c.head.listEnd != 0 && c.at.Pos >= pos && c.left == 0) {
+		if c.head.complete || (c.head.listEnd != 0 && c.at.Pos >= at.Pos && c.left == 0) {
 			return c.head, nil
 		}
 	}

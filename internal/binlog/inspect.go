@@ -124,8 +124,9 @@ func (l *Log) checkGrants(ctx context.Context) error {
 	status, err := l.status(ctx)
 	if err == nil {
 		l.lastEnd = endOf(status)
+		l.order.opened = l.lastEnd.File
 		l.filters.logged = databaseFilter{only: splitList(status.Text(2)), except: splitList(status.Text(3))}
-		_, err = l.readHead(ctx, l.lastEnd.File, firstEvent)
+		_, err = l.readHead(ctx, l.lastEnd.At(firstEvent))
 	}
 	if isDenied(err) {
 		return &Unavailable{

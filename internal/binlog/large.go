@@ -25,7 +25,7 @@ func (r *Reader) relieve(ctx context.Context, until position.Offset) {
 // only costs the second reading.
 func (r *Reader) endsInCommit(ctx context.Context, until position.Offset) bool {
 	c := r.cursor
-	end := position.Offset{File: c.tx.start.File, Pos: c.tx.start.Pos + c.tx.length}
+	end := c.tx.start.At(c.tx.start.Pos + c.tx.length)
 	if c.tx.length == 0 || c.tx.xa || c.payload != nil || end.Compare(until) > 0 {
 		return false
 	}
@@ -33,7 +33,7 @@ func (r *Reader) endsInCommit(ctx context.Context, until position.Offset) bool {
 	if c.checksums {
 		commitSize += checksumSize
 	}
-	last, err := r.log.listEvents(ctx, position.Offset{File: end.File, Pos: end.Pos - commitSize}, 1)
+	last, err := r.log.listEvents(ctx, end.At(end.Pos-commitSize), 1)
 	return err == nil && len(last) == 1 && last[0].kind == "Xid"
 }
 

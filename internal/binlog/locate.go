@@ -3,8 +3,6 @@ package binlog
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"tap-mysql/internal/position"
@@ -102,7 +100,10 @@ func (l *Log) locate(ctx context.Context, saved position.Position) (Location, er
 	if err != nil {
 		return Location{}, err
 	}
-	at := slices.IndexFunc(s.files, func(end position.Offset) bool { return end.File == saved.File })
+	at := s.files.index(saved.File)
+	if at >= 0 {
+		s.saved.Series = s.files[at].Series
+	}
 	if at >= 0 && saved.Fingerprint != "" {
 		// A copy of the server's disk has another identity and the same files.
 		if found, same, err := s.byFingerprint(ctx, s.files[at]); same || err != nil {
@@ -114,8 +115,10 @@ func (l *Log) locate(ctx context.Context, saved position.Position) (Location, er
 		return s.byGTID(ctx)
 	case at >= 0 && saved.Fingerprint == "":
 		return s.byOffset(ctx, s.files[at])
-	case sameSeries(saved.File, s.files[0].File) && saved.FileNumber() < s.files[0].FileNumber():
+	case precedes(saved.Offset, s.files[0]):
 		return s.afterPurge(ctx)
+	case saved.Server != "" && at < 0 && baseName(saved.File) != baseName(s.files[0].File):
+		return s.afterRename(ctx)
 	case saved.Server != "":
 		return s.afterRewrite(ctx)
 	case !saved.GTID.IsEmpty():
@@ -124,14 +127,10 @@ func (l *Log) locate(ctx context.Context, saved position.Position) (Location, er
 	return unusable(Foreign, "the server has no file %s: its binary log runs from %s to %s", saved.File, s.files[0].File, s.files.end().File), nil
 }
 
-func sameSeries(a, b string) bool {
-	return a[:strings.LastIndexByte(a, '.')+1] == b[:strings.LastIndexByte(b, '.')+1]
-}
-
 // byFingerprint reports whether the file of the saved name is the same file.
 func (s *search) byFingerprint(ctx context.Context, fileEnd position.Offset) (found Location, same bool, err error) {
 	saved := s.saved
-	head, err := s.log.readHead(ctx, saved.File, min(saved.Pos, fileEnd.Pos))
+	head, err := s.log.readHead(ctx, earlier(saved.Offset, fileEnd))
 	if err != nil || head.fingerprint(saved.Pos) != saved.Fingerprint {
 		return found, false, err
 	}
@@ -172,22 +171,43 @@ func (s *search) byOffset(ctx context.Context, fileEnd position.Offset) (Locatio
 // afterPurge goes on from the oldest file, if GTIDs prove that the purged files held nothing after the position.
 // They cannot show writes made while GTIDs were turned off and on again, if every file of that spell is purged.
 func (s *search) afterPurge(ctx context.Context) (Location, error) {
-	saved, oldest := s.saved, s.files[0].File
+	saved, oldest := s.saved, s.files[0]
 	if !s.executed.Contains(saved.GTID) {
 		return s.afterRewrite(ctx)
 	}
-	start, _, err := s.log.settle(ctx, position.Offset{File: oldest, Pos: firstEvent})
+	gone := saved.File + " has been purged"
+	if !precedes(saved.Offset, oldest) {
+		gone += ", or left behind when the log was renamed"
+	}
+	start, _, err := s.log.settle(ctx, oldest.At(firstEvent))
 	switch {
 	case err != nil:
 		return Location{}, err
 	case saved.GTID.IsEmpty() || start.GTID.IsEmpty() || !saved.GTID.Contains(start.GTID):
-		return unusable(Purged, "%s has been purged: the server's oldest binary log file is %s", saved.File, oldest), nil
+		return unusable(Purged, "%s: the server's oldest binary log file is %s", gone, oldest.File), nil
 	case start.GTID.Equal(saved.GTID):
-		return Location{Position: start, Reason: saved.File + " has been purged, but nothing after the position went with it"}, nil
+		return Location{Position: start, Reason: gone + ", but nothing after the position went with it"}, nil
 	case saved.Server == "":
 		return s.byGTID(ctx)
 	}
 	return s.afterRewrite(ctx)
+}
+
+// afterRename judges a position whose file is gone, where the names do not tell whether it came before the oldest.
+func (s *search) afterRename(ctx context.Context) (Location, error) {
+	switch older, err := s.hasOlderFiles(ctx); {
+	case err != nil:
+		return Location{}, err
+	case older:
+		return s.afterRewrite(ctx)
+	}
+	return s.afterPurge(ctx)
+}
+
+// hasOlderFiles reports whether the log began before the position's time.
+func (s *search) hasOlderFiles(ctx context.Context) (bool, error) {
+	oldest, err := s.log.head(ctx, s.files[0])
+	return err == nil && oldest.created.Before(s.saved.Time.Truncate(time.Second)), err
 }
 
 // afterRewrite judges a server with the saved identity whose log no longer leads through the position. A
@@ -197,12 +217,11 @@ func (s *search) afterRewrite(ctx context.Context) (Location, error) {
 	if saved.Server == "" {
 		return s.notContained(), nil
 	}
-	oldest, err := s.log.readHead(ctx, s.files[0].File, firstEvent)
+	keptFiles, err := s.hasOlderFiles(ctx)
 	if err != nil {
 		return Location{}, err
 	}
 	keptGTIDs := s.purged.Intersects(saved.GTID) && !s.purged.Contains(saved.GTID)
-	keptFiles := oldest.created.Before(saved.Time.Truncate(time.Second))
 	switch {
 	case keptGTIDs || keptFiles:
 		return unusable(Behind, "the server's binary log has older history but not the saved position %s, "+

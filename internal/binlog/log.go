@@ -30,6 +30,7 @@ type Log struct {
 	serverID uint32
 	settings settings
 	filters  filters
+	order    fileOrder
 
 	connMu sync.Mutex
 	conn   *source.Conn
@@ -106,12 +107,20 @@ func (l *Log) dial(ctx context.Context) (*source.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if identity := conn.Server().Identity; identity != l.server.Identity {
+	if err := l.CheckServer(conn); err != nil {
 		conn.Close()
-		return nil, fmt.Errorf("%w: server %s now answers instead of %s; point host at one server, and run again",
-			ErrMoved, identity, l.server.Identity)
+		return nil, err
 	}
 	return conn, nil
+}
+
+// CheckServer gives an error if the connection leads to another server than the log's, even one of the same identity.
+func (l *Log) CheckServer(conn *source.Conn) error {
+	if other := conn.Server(); other.Identity != l.server.Identity || other.Address != l.server.Address {
+		return fmt.Errorf("%w: connections lead to both server %s (%s) and server %s (%s); point host at one server, and run again",
+			ErrMoved, l.server.Identity, l.server.Address, other.Identity, other.Address)
+	}
+	return nil
 }
 
 // query runs a statement on the log's own connection, which it replaces once if it was lost while idle.
@@ -177,8 +186,12 @@ func (l *Log) End(ctx context.Context) (position.Offset, error) {
 		return position.Offset{}, fmt.Errorf("ask for the end of the binary log: %w", err)
 	}
 	end := endOf(row)
+	if baseName(end.File) != baseName(l.lastEnd.File) {
+		return position.Offset{}, renamed(end.File)
+	}
 	if end.Compare(l.lastEnd) < 0 {
 		l.resets.Add(1)
+		l.order.reset()
 		l.forget()
 	}
 	l.lastEnd = end

@@ -84,7 +84,7 @@ func (l *Log) Observe(ctx context.Context) (position.Position, error) {
 		return position.Position{}, err
 	}
 	if seen.end != l.observed.Offset {
-		head, err := l.readHead(ctx, seen.end.File, seen.end.Pos)
+		head, err := l.readHead(ctx, seen.end)
 		if err != nil {
 			return position.Position{}, err
 		}

@@ -92,7 +92,7 @@ func (l *Log) visibleOnMySQL(ctx context.Context, known, end position.Offset) (p
 	}
 	// The server finishes every commit in a file before it starts the next.
 	if known.File != end.File {
-		known = position.Offset{File: end.File, Pos: firstEvent}
+		known = end.At(firstEvent)
 	}
 	visible, err := l.stepBack(ctx, known, end, pending)
 	if err == nil {
@@ -205,7 +205,7 @@ func (l *Log) confirmNewFile(ctx context.Context, snapshot position.Offset) (vis
 	// A checkpoint waits for InnoDB's flush, which may come only once a second.
 	const checkpointPatience, enoughEvents = 3 * time.Second, 8
 	_, err = poll(ctx, checkpointPatience, func() (bool, error) {
-		events, err := l.listEvents(ctx, position.Offset{File: snapshot.File, Pos: firstEvent}, enoughEvents)
+		events, err := l.listEvents(ctx, snapshot.At(firstEvent), enoughEvents)
 		visible = snapshot
 		for _, event := range events {
 			switch {

@@ -78,7 +78,7 @@ func (r *Reader) searchPrepared(ctx context.Context, xid string) error {
 	}
 	s := &r.prepared
 	for _, file := range slices.Backward(files) {
-		start := position.Offset{File: file.File, Pos: firstEvent}
+		start := file.At(firstEvent)
 		if start.Compare(s.unsearched) >= 0 {
 			continue
 		}

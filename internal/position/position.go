@@ -12,14 +12,27 @@ import (
 type Offset struct {
 	File string
 	Pos  uint64
+	// Series orders the files of a log that has been renamed, since each name has numbers of its own. It is 0
+	// under today's name, and falls by one for each earlier one. Only the server can tell it, so it is not saved.
+	Series int
 }
 
-// Compare orders two offsets of one log. Files go by their number, which gains a digit after 999999.
+// At gives another byte of the same file.
+func (o Offset) At(pos uint64) Offset {
+	o.Pos = pos
+	return o
+}
+
+// Compare orders two offsets that one opened log gave. Within a series, files go by their number, which gains a
+// digit after 999999. The zero offset comes first.
 func (o Offset) Compare(other Offset) int {
 	if o.File == other.File {
 		return cmp.Compare(o.Pos, other.Pos)
 	}
-	return cmp.Or(cmp.Compare(o.FileNumber(), other.FileNumber()), strings.Compare(o.File, other.File))
+	if o.IsZero() || other.IsZero() {
+		return strings.Compare(o.File, other.File)
+	}
+	return cmp.Or(cmp.Compare(o.Series, other.Series), cmp.Compare(o.FileNumber(), other.FileNumber()), strings.Compare(o.File, other.File))
 }
 
 // FileNumber gives the suffix of the file's name, or 0 if it has none.

@@ -1,6 +1,8 @@
 package position
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -11,8 +13,8 @@ const (
 	two = "4f22fa47-71ca-11e1-9e33-c80aa9429563"
 )
 
-func TestOffsetsGoByFileNumber(t *testing.T) {
-	rising := []Offset{{}, {"b.000009", 4}, {"b.000009", 1 << 33}, {"b.999999", 4}, {"b.1000000", 4}}
+func TestOffsetsGoBySeriesAndFileNumber(t *testing.T) {
+	rising := []Offset{{}, {"z.000010", 4, -2}, {"a.000009", 4, -1}, {"b.000009", 4, 0}, {"b.000009", 1 << 33, 0}, {"b.999999", 4, 0}, {"b.1000000", 4, 0}}
 	for i, earlier := range rising {
 		for _, later := range rising[i+1:] {
 			if earlier.Compare(later) >= 0 || later.Compare(earlier) <= 0 {
@@ -65,7 +67,7 @@ func TestSetsAgreeWithPlainMaps(t *testing.T) {
 	draw := func(t *rapid.T) (GTIDSet, map[GTID]bool) {
 		var b Builder
 		members := map[GTID]bool{}
-		for range rapid.IntRange(0, 6).Draw(t, "ranges") {
+		for range rapid.IntRange(0, 12).Draw(t, "ranges") {
 			source := rapid.SampledFrom(sources).Draw(t, "source")
 			first := rapid.Uint64Range(1, 12).Draw(t, "first")
 			last := first + rapid.Uint64Range(0, 4).Draw(t, "more")
@@ -92,8 +94,26 @@ func TestSetsAgreeWithPlainMaps(t *testing.T) {
 			}
 		}
 		again, err := ParseGTIDSet(a.String())
-		if a.Contains(b) != contains || a.Intersects(b) != intersects || err != nil || !again.Equal(a) {
+		if !union.Equal(b.Union(a)) || a.Contains(b) != contains || a.Intersects(b) != intersects || err != nil || !again.Equal(a) {
 			t.Fatalf("a=%v b=%v again=%v err=%v", a, b, again, err)
 		}
 	})
+}
+
+func BenchmarkFallingRanges(b *testing.B) {
+	const count = 200_000
+	var odd, even, domains strings.Builder
+	for n := count; n > 0; n-- {
+		fmt.Fprintf(&odd, ":%d", 4*n+2)
+		fmt.Fprintf(&even, ":%d", 4*n)
+		fmt.Fprintf(&domains, "%d-1-1,", n)
+	}
+	for b.Loop() {
+		x, _ := ParseGTIDSet(one + odd.String())
+		y, _ := ParseGTIDSet(one + even.String())
+		heads, _ := ParseGTIDSet(domains.String())
+		if !x.Union(y).Without(y).Equal(x) || len(heads.Union(heads).Heads()) != count {
+			b.Fatal("the sets are wrong")
+		}
+	}
 }

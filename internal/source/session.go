@@ -15,6 +15,9 @@ type Server struct {
 	ID                  uint32
 	// Identity is server_uuid, or "mariadb-<server_id>".
 	Identity string
+	// Address is the host name and port that the server gives itself. It tells apart servers that share an
+	// Identity, as the nodes of a Galera cluster often do, but may change at a restart.
+	Address string
 	// FoldsNames is true when the names of databases and tables ignore case.
 	FoldsNames bool
 }
@@ -27,18 +30,19 @@ func (s Server) AtLeast(major, minor, patch int) bool {
 // identify asks the server itself, because a proxy's greeting names a version of its own.
 func (c *Conn) identify(ctx context.Context) error {
 	// MariaDB skips comments meant for MySQL 5.7 and later, and MySQL skips those marked M.
-	row, err := c.queryRow(ctx, "SELECT VERSION(), @@server_id, @@lower_case_table_names, 0 /*M! + 1 */"+
+	row, err := c.queryRow(ctx, "SELECT VERSION(), @@server_id, @@lower_case_table_names, 0 /*M! + 1 */, @@hostname, @@port"+
 		" /*!50700 , @@server_uuid */ LIMIT 1")
 	if err != nil {
 		return err
 	}
 	s := Server{Version: row.Text(0), ID: uint32(row.Int(1)), FoldsNames: row.Int(2) != 0, MariaDB: row.Int(3) == 1}
+	s.Address = row.Text(4) + ":" + row.Text(5)
 	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &s.Major, &s.Minor, &s.Patch) // what is missing stays 0
 	switch {
 	case s.MariaDB:
 		s.Identity = fmt.Sprintf("mariadb-%d", s.ID)
-	case len(row) > 4:
-		s.Identity = row.Text(4)
+	case len(row) > 6:
+		s.Identity = row.Text(6)
 	default:
 		return fmt.Errorf("the server's version is %s: the tap needs MySQL 5.7 or later, or MariaDB", s.Version)
 	}
