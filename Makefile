@@ -28,6 +28,7 @@ demo: build
 
 soak:
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
+	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions' -timeout 0
 
 # BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano.
 bench:
