@@ -44,21 +44,18 @@ func (c *checkup) streams(ctx context.Context) error {
 func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, outlook streams.Outlook) error {
 	grant := fmt.Sprintf("GRANT SELECT ON %s TO %s;", s.Table.Quoted(), c.account)
 	if t == nil && outlook.Problem == nil {
-		c.warn("%s is gone or hidden from the account, and will be skipped%s", s.Table,
-			cmp.Or(catalog.SuggestTable(ctx, c.conn, s.Table), "; if it exists: "+grant))
+		var nearest string
+		// A name that has been synced is no typo.
+		if !c.job.State.Has(s.Name) {
+			nearest = catalog.SuggestTable(ctx, c.conn, s.Table)
+		}
+		c.warn("%s is gone or hidden from the account, and will be skipped%s", s.Table, cmp.Or(nearest, "; if it exists: "+grant))
 		return nil
 	}
 	if outlook.Problem != nil {
 		c.problem(outlook.Problem)
 	} else {
-		// Any privilege makes a table visible, so only a query shows that it can be read.
-		_, err := c.conn.Query(ctx, "SELECT 1 FROM "+s.Table.Quoted()+" LIMIT 0")
-		switch code := source.ErrorCode(err); {
-		case code == mysql.ER_TABLEACCESS_DENIED_ERROR:
-			c.problem(fmt.Errorf("the account may not read the table; run %s", grant))
-		case code != 0:
-			c.problem(fmt.Errorf("the table cannot be read: %w", err))
-		case err != nil:
+		if err := c.readable(ctx, s.Table, outlook, grant); err != nil {
 			return err
 		}
 		c.keys(t, outlook)
@@ -66,6 +63,24 @@ func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, out
 	}
 	for _, warning := range outlook.Warnings {
 		c.warn("%s", warning)
+	}
+	return nil
+}
+
+// readable queries a table as a sync does. Any privilege makes a table visible, so nothing less shows that it
+// can be read.
+func (c *checkup) readable(ctx context.Context, name table.Name, outlook streams.Outlook, grant string) error {
+	query := "SELECT 1 FROM " + name.Quoted() + " LIMIT 0"
+	err := c.conn.Stream(ctx, query, func([]table.Field) error { return nil }, func([][]byte) error { return nil })
+	switch code := source.ErrorCode(err); {
+	case code == 0, code == mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED && source.IsTransient(err):
+		return err // Every other stream would wait as long.
+	case code == mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED && outlook.ReplicationKey == "" && strings.HasPrefix(outlook.Plan, "read the log"):
+		c.warn("the log can be read, but a copy would fail: %v", err)
+	case code == mysql.ER_TABLEACCESS_DENIED_ERROR:
+		c.problem(fmt.Errorf("the account may not read the table; run %s", grant))
+	default:
+		c.problem(fmt.Errorf("the table cannot be read: %w", err))
 	}
 	return nil
 }

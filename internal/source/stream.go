@@ -18,15 +18,9 @@ import (
 //
 // An error from start or visit is returned as it is, and closes the connection.
 func (c *Conn) Stream(ctx context.Context, sql string, start func([]table.Field) error, visit func(cells [][]byte) error) error {
-	if err := c.useRawResults(ctx, true); err != nil {
-		return err
-	}
-	if err := c.send(ctx, append([]byte{mysql.COM_STMT_PREPARE}, sql...)); err != nil {
-		return err
-	}
-	id, err := c.readPrepared(ctx)
+	id, err := c.prepare(ctx, sql)
 	if err != nil {
-		return c.settle(err)
+		return err
 	}
 	if err = c.settle(c.execute(ctx, id, start, visit)); c.Closed() {
 		return err
@@ -34,24 +28,6 @@ func (c *Conn) Stream(ctx context.Context, sql string, start func([]table.Field)
 	// The rows are all delivered, so a failure here only concerns the next statement, which will report it.
 	_ = c.settle(c.Command(binary.LittleEndian.AppendUint32([]byte{mysql.COM_STMT_CLOSE}, id)))
 	return err
-}
-
-func (c *Conn) readPrepared(ctx context.Context) (id uint32, err error) {
-	packet, err := c.ReadPacket(ctx, streamSilence)
-	if err != nil {
-		return 0, err
-	}
-	if packet[0] != okHeader || len(packet) < 9 {
-		return 0, fmt.Errorf("%w: a statement was neither prepared nor refused", errProtocol)
-	}
-	id = binary.LittleEndian.Uint32(packet[1:])
-	columns, parameters := binary.LittleEndian.Uint16(packet[5:]), binary.LittleEndian.Uint16(packet[7:])
-	if columns == 0 || parameters > 0 {
-		return 0, fmt.Errorf("cannot stream a statement with %d columns and %d parameters", columns, parameters)
-	}
-	// The table may change before the statement runs, so only the result's own fields count.
-	_, err = c.readFields(ctx, streamSilence)
-	return id, err
 }
 
 func (c *Conn) execute(ctx context.Context, id uint32, start func([]table.Field) error, visit func([][]byte) error) error {
