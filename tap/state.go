@@ -19,10 +19,11 @@ import (
 
 // ShowState prints a table of the bookmarks that match the glob, then their standing warnings.
 func ShowState(path, glob string, out io.Writer) error {
-	state, err := loadState(path)
+	file, err := readStateFile(path)
 	if err != nil {
 		return err
 	}
+	state := file.state
 	if len(state.Names()) == 0 {
 		_, err := fmt.Fprintln(out, "The state holds no bookmarks.")
 		return err
@@ -102,10 +103,11 @@ func ResyncState(path, glob string, out io.Writer) error {
 }
 
 func editState(path, glob string, out io.Writer, effect string, edit func(*bookmarks.State, string) error) error {
-	state, err := loadState(path)
+	file, err := readStateFile(path)
 	if err != nil {
 		return err
 	}
+	state := file.state
 	names, err := matchBookmarks(state, glob)
 	if err != nil {
 		return err

@@ -18,8 +18,10 @@ The config is a JSON object, given with ''--config FILE''.
   ''ssh_tunnel.port''. Arrays and objects are written there as JSON.
 - Numbers and booleans may be quoted, and choices may be in any case. Null or an empty string means unset.
 - An unknown key is ignored with a warning that suggests the nearest one.
-- A config, catalog or state file may be UTF-8 or UTF-16, up to %d MiB and %d levels deep. A key that stands
-  twice in one object, with different values, is refused.
+- A config, catalog or state file may be UTF-8 or UTF-16. A key that stands twice in one object, with different
+  values, is refused.
+- A config may be up to %d MiB and %d values, and a catalog or state up to %d MiB. Each may be %d levels deep,
+  with %d members in one array or object.
 `
 
 const streamsIntroduction = `
@@ -42,7 +44,7 @@ func Reference() string {
 	var page strings.Builder
 	// A raw string cannot hold a backtick.
 	backticks := strings.NewReplacer("'''", "```", "''", "`")
-	fmt.Fprintf(&page, backticks.Replace(referenceIntroduction), textfile.MaxBytes>>20, textfile.MaxDepth)
+	fmt.Fprintf(&page, backticks.Replace(referenceIntroduction), MaxBytes>>20, maxValues, textfile.MaxBytes>>20, textfile.MaxDepth, textfile.MaxMembers)
 	group := ""
 	for _, s := range root().leaves() {
 		if s.Group != group {

@@ -13,14 +13,14 @@ import (
 
 // tidy brings a value to the form that the schema asks for, where its meaning is plain. It gives nil for a
 // value that stands for "unset", and leaves the rest for validation to name.
-func (s *setting) tidy(path string, value any) any {
+func (s *setting) tidy(path string, value any, unknown *textfile.Complaints) any {
 	switch value := value.(type) {
 	case string:
-		return s.tidyText(path, value)
+		return s.tidyText(path, value, unknown)
 	case json.Number:
 		return s.tidyNumber(value)
 	case []any:
-		return s.tidyArray(path, value)
+		return s.tidyArray(path, value, unknown)
 	case map[string]any:
 		if s.Properties == nil && s.Entries == nil {
 			return value
@@ -28,7 +28,7 @@ func (s *setting) tidy(path string, value any) any {
 		if s.Entries != nil {
 			value = s.Entries.rejoin(value)
 		}
-		if object := s.tidyObject(path+".", value); len(object) > 0 {
+		if object := s.tidyObject(path+".", value, unknown); len(object) > 0 {
 			return object
 		}
 		return nil
@@ -36,7 +36,7 @@ func (s *setting) tidy(path string, value any) any {
 	return value
 }
 
-func (s *setting) tidyObject(prefix string, object map[string]any) map[string]any {
+func (s *setting) tidyObject(prefix string, object map[string]any, unknown *textfile.Complaints) map[string]any {
 	tidied := map[string]any{}
 	for _, key := range sortedKeys(object) {
 		value := object[key]
@@ -47,8 +47,10 @@ func (s *setting) tidyObject(prefix string, object map[string]any) map[string]an
 		}
 		member := s.property(key)
 		if member == nil {
-			slog.Warn(fmt.Sprintf("config: unknown key %q is ignored; %s", prefix+key, s.adviseOn(key)))
-		} else if value = member.tidy(prefix+key, value); value != nil {
+			if unknown.Admit() {
+				slog.Warn(fmt.Sprintf("config: unknown key %.200q is ignored; %s", prefix+key, s.adviseOn(key)))
+			}
+		} else if value = member.tidy(prefix+key, value, unknown); value != nil {
 			merge(tidied, map[string]any{key: value})
 		}
 	}
@@ -89,20 +91,20 @@ func (s *setting) adviseOn(unknown string) string {
 	return textfile.Suggest(unknown, s.names(), "tap-mysql --about lists the settings")
 }
 
-func (s *setting) tidyArray(path string, array []any) any {
+func (s *setting) tidyArray(path string, array []any, unknown *textfile.Complaints) any {
 	if s.Items == nil {
 		return array
 	}
 	tidied := []any{}
 	for _, item := range array {
-		if item = s.Items.tidy(path, item); item != nil {
+		if item = s.Items.tidy(path, item, unknown); item != nil {
 			tidied = append(tidied, item)
 		}
 	}
 	return tidied
 }
 
-func (s *setting) tidyText(path, text string) any {
+func (s *setting) tidyText(path, text string, unknown *textfile.Complaints) any {
 	trimmed := strings.TrimSpace(text)
 	switch {
 	case s.Secret && s.is("string") && text != "":
@@ -112,7 +114,7 @@ func (s *setting) tidyText(path, text string) any {
 	case s.is("array") && trimmed[0] == '[', s.is("object"):
 		if parsed := parseJSON([]byte(trimmed)); parsed != nil {
 			if _, stillText := parsed.(string); !stillText {
-				return s.tidy(path, parsed)
+				return s.tidy(path, parsed, unknown)
 			}
 		}
 	case s.is("array") && !s.is("string"):

@@ -16,15 +16,19 @@ var validator = sync.OnceValue(func() *jsonschema.Schema {
 	return jsonschema.MustCompileString("tap-mysql:///config.json", schemaText)
 })
 
-// validate names every invalid setting in one line.
+// validate names the invalid settings in one line.
 func validate(values map[string]any) error {
+	const mostNamed = 10
 	var invalid *jsonschema.ValidationError
 	if err := validator().Validate(values); !errors.As(err, &invalid) {
 		return err
 	}
 	complaints := complaintsOf(invalid, values)
 	slices.Sort(complaints)
-	return fmt.Errorf("%s; correct the config", strings.Join(slices.Compact(complaints), "; "))
+	if complaints = slices.Compact(complaints); len(complaints) > mostNamed {
+		complaints = append(complaints[:mostNamed], fmt.Sprintf("and %d more", len(complaints)-mostNamed))
+	}
+	return fmt.Errorf("%s; correct the config", strings.Join(complaints, "; "))
 }
 
 func complaintsOf(invalid *jsonschema.ValidationError, values map[string]any) []string {
@@ -50,7 +54,7 @@ func complaintOf(invalid *jsonschema.ValidationError, values map[string]any) str
 		}
 		s, value = s.property(key), object[key]
 	}
-	name := strings.Join(keys, ".")
+	name := fmt.Sprintf("%.200s", strings.Join(keys, "."))
 	switch text, isText := value.(string); {
 	case s.Enum != nil && isText:
 		return fmt.Sprintf("%s is %.40q but must be one of %s", name, text, strings.Join(s.Enum, ", "))

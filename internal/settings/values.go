@@ -15,16 +15,26 @@ import (
 
 const envPrefix = "TAP_MYSQL_"
 
+// The limits on a config file. It is held decoded, and a value then takes hundreds of bytes.
+const (
+	MaxBytes  = 16 << 20
+	maxValues = 500_000
+)
+
 // Values is a config that is being put together from files and the environment.
 type Values map[string]any
 
 // AddJSON lays a JSON object over the values.
 func (v Values) AddJSON(data []byte) error {
+	// A string may hold a comma list or JSON, so what is in strings counts too.
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxValues {
+		return fmt.Errorf("it holds more than the limit of %d values; check that it is the right file, or name the tables with globs", maxValues)
+	}
 	object, ok := parseJSON(data).(map[string]any)
 	if !ok {
 		return errors.New(`it does not hold a JSON object; write the settings as {"host": "...", "user": "..."}`)
 	}
-	merge(v, root().tidyObject("", object))
+	v.add(object)
 	return nil
 }
 
@@ -46,7 +56,13 @@ func (v Values) AddEnvironment(environment []string) {
 			warnIfMistyped(name)
 		}
 	}
-	merge(v, root().tidyObject("", found))
+	v.add(found)
+}
+
+func (v Values) add(object map[string]any) {
+	var unknown textfile.Complaints
+	merge(v, root().tidyObject("", object, &unknown))
+	unknown.Close("config: %d more unknown keys are ignored")
 }
 
 func envName(path string) string {
@@ -79,7 +95,7 @@ func (v Values) Decode(into any) error {
 
 func (v Values) checkUnsupported() error {
 	for _, s := range root().Properties {
-		if isOff(v[s.Name]) {
+		if s.WhenSet == "" || isOff(v[s.Name]) {
 			continue
 		}
 		switch s.WhenSet {

@@ -6,59 +6,31 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 )
 
-// The limits on a config, catalog or state file.
-const (
-	MaxBytes = 256 << 20
-	MaxDepth = 64
-)
-
-var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB; check that it is the right file", MaxBytes>>20)
-
-// Read is Clean for a stream. It stops reading at the size limit.
-func Read(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	return Clean(data)
-}
+// blank is what may stand around a value. DOS tools end a file with Ctrl-Z, and files that were joined may each
+// have begun with a byte order mark.
+const blank = " \t\r\n\x1a\ufeff"
 
 // Clean gives a file's one JSON value as UTF-8, or nil if the file is blank. An error gives the place of
 // the fault and quotes no value of the file, which may hold a secret.
 func Clean(data []byte) ([]byte, error) {
-	if len(data) > MaxBytes {
-		return nil, errTooLarge
-	}
-	data, err := toUTF8(data)
-	if err != nil {
+	text, err := decode(data)
+	if err != nil || len(text) == 0 {
 		return nil, err
 	}
-	// DOS tools end a file with Ctrl-Z.
-	data = bytes.TrimRight(data, " \t\r\n\x1a")
-	if len(data) == 0 {
-		return nil, nil
-	}
-	if at := tooDeep(data); at >= 0 {
-		return nil, fmt.Errorf("%s: values are nested deeper than the limit of %d; check that it is the right file",
-			place(data, at), MaxDepth)
-	}
-	if !json.Valid(data) {
-		return nil, syntaxError(data)
-	}
-	if err := checkDuplicates(data); err != nil {
+	if err := check(text, 0); err != nil {
 		return nil, err
 	}
-	return data, nil
+	return text, nil
 }
 
-func toUTF8(data []byte) ([]byte, error) {
+// decode turns UTF-16 into UTF-8, and takes off what is blank at the end.
+func decode(data []byte) ([]byte, error) {
 	if order, ok := utf16Order(data); ok {
 		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
 		if err != nil || len(data)%2 != 0 {
@@ -66,15 +38,31 @@ func toUTF8(data []byte) ([]byte, error) {
 		}
 		data = decoded
 	}
-	data = bytes.TrimLeft(data, "\ufeff")
-	if utf8.Valid(data) {
-		return data, nil
+	return bytes.TrimRight(bytes.TrimLeft(data, "\ufeff"), blank), nil
+}
+
+// check refuses text unless it is one sound JSON value from the offset on. Places count from the text's start.
+func check(text []byte, from int) error {
+	if err := checkUTF8(text, from); err != nil {
+		return err
 	}
-	at := 0
+	if err := checkLimits(text, from); err != nil {
+		return err
+	}
+	if !json.Valid(text[from:]) {
+		return syntaxError(text, from)
+	}
+	return checkDuplicates(text, from)
+}
+
+func checkUTF8(text []byte, at int) error {
+	if utf8.Valid(text[at:]) {
+		return nil
+	}
 	for {
-		r, size := utf8.DecodeRune(data[at:])
+		r, size := utf8.DecodeRune(text[at:])
 		if r == utf8.RuneError && size == 1 {
-			return nil, fmt.Errorf("%s: the text is not UTF-8; save the file as UTF-8", place(data, at))
+			return fmt.Errorf("%s: the text is not UTF-8; save the file as UTF-8", place(text, at))
 		}
 		at += size
 	}
@@ -92,34 +80,16 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 	}
 }
 
-// tooDeep gives the offset of the first bracket past MaxDepth, or -1.
-func tooDeep(data []byte) int {
-	depth := 0
-	for at := 0; at < len(data); at++ {
-		switch data[at] {
-		case '"':
-			at = endOfString(data, at) - 1
-		case '{', '[':
-			if depth++; depth > MaxDepth {
-				return at
-			}
-		case '}', ']':
-			depth--
-		}
-	}
-	return -1
-}
-
-func syntaxError(data []byte) error {
+func syntaxError(data []byte, from int) error {
 	var syntax *json.SyntaxError
-	if err := json.Unmarshal(data, new(json.RawMessage)); !errors.As(err, &syntax) {
+	if err := json.Unmarshal(data[from:], new(json.RawMessage)); !errors.As(err, &syntax) {
 		return errors.New("it is not valid JSON; correct it")
 	}
 	if strings.Contains(syntax.Error(), "unexpected end") {
 		return fmt.Errorf("%s: the JSON ends early; close the open quote or bracket, or restore the rest of the file",
 			place(data, len(data)))
 	}
-	at := max(int(syntax.Offset)-1, 0)
+	at := from + max(int(syntax.Offset)-1, 0)
 	before := bytes.TrimRight(data[:at], " \t\r\n")
 	if (data[at] == '}' || data[at] == ']') && bytes.HasSuffix(before, []byte(",")) {
 		return fmt.Errorf("%s: JSON allows no trailing comma; remove it", place(data, len(before)-1))
@@ -137,6 +107,10 @@ func advice(complaint string, rest []byte) string {
 		return `a JSON string holds a line break or a control character; close the quote, or write \n`
 	case next == '/' || next == '#':
 		return "JSON allows no comments; remove it"
+	case strings.ContainsRune("\u00a0\u200b\u202f\u3000", next):
+		return fmt.Sprintf("%U looks like a space but is none, as in text copied from a web page; replace each with a plain space", next)
+	case bytes.HasPrefix(rest, []byte("```")):
+		return "a Markdown fence is no part of the JSON; remove the lines of backticks"
 	case strings.ContainsRune("'‘’“”", next):
 		return `JSON strings need straight double quotes (")`
 	case strings.Contains(complaint, "after top-level value"):

@@ -8,7 +8,7 @@ import (
 
 // checkDuplicates refuses valid JSON in which an object gives a key two different values. A decoder would
 // keep the last, so a line that a person added above the old one would be ignored.
-func checkDuplicates(data []byte) error {
+func checkDuplicates(data []byte, from int) error {
 	type member struct {
 		name           string
 		nameAt, bodyAt int
@@ -18,7 +18,7 @@ func checkDuplicates(data []byte) error {
 		open   *member
 	}
 	var nest []object
-	for at := 0; at < len(data); at++ {
+	for at := from; at < len(data); at++ {
 		switch c := data[at]; c {
 		case '{', '[':
 			nest = append(nest, object{})
