@@ -2,6 +2,7 @@ package bookmarks
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -21,6 +22,7 @@ type State struct {
 	wrapped   bool
 	others    object
 	bookmarks object
+	former    formerColumns
 }
 
 // Parse reads a state, Meltano's wrapper around one, or a whole STATE message. No data is the empty state.
@@ -44,7 +46,7 @@ func Parse(data []byte) (*State, error) {
 	}
 	delete(top, "bookmarks")
 	top["currently_syncing"] = json.RawMessage("null")
-	state.others = top
+	state.others, state.former = top, parseFormerColumns(top[formerColumnsKey])
 	return state, nil
 }
 
@@ -97,10 +99,26 @@ func (s *State) Get(name string) (Bookmark, error) {
 			name, head.Version, formatVersion)
 	}
 	bookmark, err := decode(s.bookmarks[name])
-	if err != nil {
-		return Bookmark{}, fault.Input("in the bookmark of %s, %w", name, err)
+	if err = cmp.Or(err, bookmark.checkColumnCounts()); err != nil {
+		return Bookmark{}, fault.Input("in the bookmark of %s, %.2000w", name, err)
 	}
 	return bookmark, s.refuseMistypedKey(name)
+}
+
+// checkColumnCounts refuses lists that no table could have filled, since a run compares each column with the others.
+func (b *Bookmark) checkColumnCounts() error {
+	const most = 2 * 4096 // Twice what a server allows.
+	switch {
+	case b.Definition != nil && len(b.Definition.Columns) > most:
+		return damaged("definition")
+	case b.Mark != nil && b.Mark.Definition != nil && len(b.Mark.Definition.Columns) > most:
+		return damaged("mark_definition")
+	case len(b.Delivered.Omitted) > most:
+		return damaged("omitted_columns")
+	case len(b.Delivered.Withheld) > most:
+		return damaged("withheld_columns")
+	}
+	return nil
 }
 
 // refuseMistypedKey keeps an edit under a wrong or repeated key from being ignored.
@@ -109,12 +127,12 @@ func (s *State) refuseMistypedKey(name string) error {
 	for field := range reflect.TypeFor[stored]().Fields() {
 		known = append(known, field.Tag.Get("json"))
 	}
-	keys := keysOf(s.bookmarks[name])
-	for i, key := range keys {
-		if slices.Contains(keys[:i], key) {
+	seen := map[string]bool{}
+	for _, key := range keysOf(s.bookmarks[name]) {
+		if seen[key] {
 			return fault.Input("the bookmark of %s has the key %q twice; remove one", name, key)
 		}
-		if slices.Contains(known, key) {
+		if seen[key] = true; slices.Contains(known, key) {
 			continue
 		}
 		if nearest := textfile.Nearest(key, known); nearest != "" {
@@ -137,7 +155,12 @@ func keysOf(raw json.RawMessage) (keys []string) {
 }
 
 // Put replaces a stream's bookmark.
-func (s *State) Put(name string, bookmark *Bookmark) { s.bookmarks[name] = bookmark.encode() }
+func (s *State) Put(name string, bookmark *Bookmark) {
+	s.bookmarks[name] = bookmark.encode()
+	if s.former.follow(name, bookmark.Definition) {
+		s.others[formerColumnsKey] = s.former.encode()
+	}
+}
 
 // Switch sets a stream's method, as a person would.
 func (s *State) Switch(name string, method spec.Method) error {

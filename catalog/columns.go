@@ -32,9 +32,10 @@ func warnOfUnsupported(stream string, listed map[string]columnSettings) {
 			names = append(names, name)
 		}
 	}
+	const mostNamed = 100
 	if slices.Sort(names); len(names) > 0 {
 		slog.Warn(fmt.Sprintf("%s: the catalog marks %q as unsupported, and such columns are left out; if another tap wrote it, "+
-			"make it again with --discover (under Meltano, --refresh-catalog)", stream, names))
+			"make it again with --discover (under Meltano, --refresh-catalog)", stream, names[:min(len(names), mostNamed)]))
 	}
 }
 

@@ -73,7 +73,7 @@ func Discover(ctx context.Context, conn *source.Conn, databases []string, values
 		names[i] = t.Name
 	}
 	if len(tables) == 0 {
-		warnOfEmptyDatabases(ctx, conn, databases, nil)
+		warnOfEmptyDatabases(ctx, conn, databases, nil, Rules{})
 	}
 
 	streams := []discoveredStream{}
@@ -108,23 +108,40 @@ func helperTest(names []table.Name) func(table.Name) bool {
 	}
 }
 
-func warnOfEmptyDatabases(ctx context.Context, conn *source.Conn, databases []string, found []table.Name) {
+func warnOfEmptyDatabases(ctx context.Context, conn *source.Conn, databases []string, found []table.Name, rules Rules) {
 	if len(databases) == 0 && len(found) == 0 {
 		slog.Warn("the account sees no table; grant it SELECT on the databases to sync")
 	}
-	for _, database := range databases {
-		if slices.ContainsFunc(found, func(n table.Name) bool { return strings.EqualFold(n.Database, database) }) {
+	filled := map[string]bool{}
+	for _, name := range found {
+		filled[strings.ToLower(name.Database)] = true
+	}
+	empty := slices.DeleteFunc(slices.Clone(databases), func(database string) bool { return filled[strings.ToLower(database)] })
+	if len(empty) == 0 {
+		return
+	}
+	var existing []string
+	rows, _ := conn.Query(ctx, "SHOW DATABASES") // Only the suggestion depends on it.
+	for _, row := range rows {
+		existing = append(existing, row.Text(0))
+	}
+	wasSynced := map[string]bool{}
+	for _, name := range rules.pastTables() {
+		wasSynced[name.Database] = true
+	}
+	var warned textfile.Complaints
+	defer warned.Close("filter_dbs: the account sees no table in %d more databases")
+	for _, database := range empty {
+		if !warned.Admit() {
 			continue
 		}
-		var others []string
-		rows, _ := conn.Query(ctx, "SHOW DATABASES") // Only the suggestion depends on it.
-		for _, row := range rows {
-			if row.Text(0) != database {
-				others = append(others, row.Text(0))
-			}
+		advice := "check the name, and that SELECT on it is granted"
+		if wasSynced[database] {
+			advice = "it was synced before, so its tables are gone or the grant of SELECT is"
+		} else if nearest := textfile.NearestFunc(database, existing, func(other string) bool { return other != database }); nearest != "" {
+			advice = fmt.Sprintf("did you mean %q?", nearest)
 		}
-		slog.Warn(fmt.Sprintf("filter_dbs: the account sees no table in %q; %s", database,
-			textfile.Suggest(database, others, "check the name, and that SELECT on it is granted")))
+		slog.Warn(fmt.Sprintf("filter_dbs: the account sees no table in %.200q; %s", database, advice))
 	}
 }
 

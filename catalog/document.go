@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -90,43 +91,34 @@ func (c *columns) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func parseEntries(data []byte) ([]entry, error) {
+// splitEntries leaves the streams as text, so that only one at a time is held decoded.
+func splitEntries(data []byte) ([]json.RawMessage, error) {
 	var document struct {
-		Streams []entry `json:"streams"`
+		Streams []json.RawMessage `json:"streams"`
 	}
 	if err := json.Unmarshal(data, &document); err != nil || document.Streams == nil {
-		return nil, explainShape(data)
+		return nil, errors.New(`it is not an object with a "streams" array; make a catalog with --discover`)
 	}
 	return document.Streams, nil
 }
 
-// explainShape decodes the streams one by one, to name the first that does not fit.
-func explainShape(data []byte) error {
-	var document struct {
-		Streams []json.RawMessage `json:"streams"`
+func parseEntry(raw []byte, index int) (*entry, error) {
+	e := new(entry)
+	err := json.Unmarshal(raw, e)
+	wrong, isWrong := errors.AsType[*json.UnmarshalTypeError](err)
+	if !isWrong {
+		return e, err
 	}
-	_ = json.Unmarshal(data, &document) // A document with no array of streams gets the last message.
-	for i, raw := range document.Streams {
-		var e entry
-		wrong, isWrong := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(raw, &e))
-		if !isWrong {
-			continue
-		}
-		field := strings.NewReplacer("columnSettings.", "", "underscored.", "", "metadata.metadata.", "metadata.").Replace(wrong.Field)
-		if field == "" {
-			field = "the entry"
-		}
-		return fmt.Errorf("%s: %s must be %s; correct it, or make the catalog again with --discover",
-			e.label(i), field, describeKind(wrong.Type.Kind()))
-	}
-	return errors.New(`it is not an object with a "streams" array; make a catalog with --discover`)
+	field := strings.NewReplacer("columnSettings.", "", "underscored.", "", "metadata.metadata.", "metadata.").Replace(wrong.Field)
+	return nil, fmt.Errorf("%s: %s must be %s; correct it, or make the catalog again with --discover",
+		e.label(index), cmp.Or(field, "the entry"), describeKind(wrong.Type.Kind()))
 }
 
 func (e *entry) label(index int) string {
 	if e.ID == "" {
 		return fmt.Sprintf("stream number %d", index+1)
 	}
-	return fmt.Sprintf("stream %q", e.ID)
+	return fmt.Sprintf("stream %.200q", e.ID)
 }
 
 func describeKind(kind reflect.Kind) string {

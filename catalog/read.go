@@ -13,18 +13,25 @@ import (
 	"tap-mysql/internal/table"
 )
 
+// longestName is, in bytes, well above the 64 characters that a server allows.
+const longestName = 1024
+
 // Read gives the streams that a catalog selects. It takes the catalogs of this tap, pipelinewise-tap-mysql,
 // singer-io's tap-mysql and MeltanoLabs' tap-mysql, and needs no server.
 func Read(data []byte, rules Rules) ([]spec.Stream, error) {
-	entries, err := parseEntries(data)
+	entries, err := splitEntries(data)
 	if err != nil {
 		return nil, fault.Input("catalog: %w", err)
 	}
-	warnOfMistypedKeys(data)
+	keys := metadataKeys{}
 	var wishes []wish
 	var unselected []table.Name
-	for i := range entries {
-		e := &entries[i]
+	for i, raw := range entries {
+		e, err := parseEntry(raw, i)
+		if err != nil {
+			return nil, fault.Input("catalog: %w", err)
+		}
+		keys.add(raw)
 		own := e.ownMetadata()
 		name := e.tableName(own)
 		if cmp.Or(own.Selected, e.Selected, e.Schema.Selected, own.SelectedByDefault) != on {
@@ -37,6 +44,7 @@ func Read(data []byte, rules Rules) ([]spec.Stream, error) {
 		}
 		wishes = append(wishes, w)
 	}
+	keys.warnOfMistyped()
 	if len(wishes) == 0 {
 		slog.Warn(`the catalog selects no stream; set "selected": true in a stream's metadata, or use "meltano select"`)
 	}
@@ -68,6 +76,9 @@ func (e *entry) tableName(own *metadata) table.Name {
 }
 
 func (e *entry) wish(name table.Name, own *metadata, includeNew bool) (wish, error) {
+	if len(name.Database) > longestName || len(name.Table) > longestName {
+		return wish{}, errors.New("table_name or the metadata's database-name is longer than any name; make the catalog again with --discover")
+	}
 	if name.Database == "" || name.Table == "" {
 		return wish{}, errors.New("table_name or the metadata's database-name is missing; make the catalog again with --discover")
 	}

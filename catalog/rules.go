@@ -22,6 +22,9 @@ type Rules struct {
 	DefaultMethod     spec.Method        `json:"default_replication_method"`
 	NameFormat        string             `json:"stream_name_format"`
 	IncludeNewColumns bool               `json:"include_new_columns"`
+
+	// history may be nil.
+	history History
 }
 
 // Options are the settings of a stream. A zero field inherits.
@@ -79,8 +82,6 @@ func (r Rules) Validate() error {
 // aliases are the two names by which the config can mean a stream.
 type aliases struct{ id, name string }
 
-func (a aliases) match(glob string) bool { return Match(glob, a.id) || Match(glob, a.name) }
-
 func (r Rules) aliasesOf(t table.Name) aliases {
 	parts := strings.Split(r.NameFormat, "{database}")
 	for i, part := range parts {
@@ -93,6 +94,7 @@ func (r Rules) resolve(wishes []wish, unselected []table.Name) ([]spec.Stream, e
 	globs := slices.SortedFunc(maps.Keys(r.Streams), func(a, b string) int {
 		return cmp.Or(cmp.Compare(specificity(a), specificity(b)), cmp.Compare(a, b))
 	})
+	index := newGlobIndex(globs)
 	streams := make([]spec.Stream, 0, len(wishes))
 	owners, used := map[string]table.Name{}, map[string]bool{}
 	for _, w := range wishes {
@@ -102,10 +104,8 @@ func (r Rules) resolve(wishes []wish, unselected []table.Name) ([]spec.Stream, e
 		}
 		owners[names.name] = w.table
 		options := r.Options
-		for _, glob := range globs {
-			if names.match(glob) {
-				options, used[glob] = r.Streams[glob].over(options), true
-			}
+		for _, at := range index.matching(names) {
+			options, used[globs[at]] = r.Streams[globs[at]].over(options), true
 		}
 		streams = append(streams, r.stream(w, names.name, options))
 	}
@@ -165,15 +165,26 @@ func (r Rules) checkUnused(globs []string, streams []spec.Stream, unselected []t
 			lacking = append(lacking, aliases{s.ID, s.Name})
 		}
 	}
-	for _, glob := range globs {
-		if slices.ContainsFunc(others, func(a aliases) bool { return a.match(glob) }) {
+	index := newGlobIndex(globs)
+	isUnselected, isGone := index.matchedBy(others), index.matchedBy(r.pastStreams())
+	var search typoSearch
+	for at, glob := range globs {
+		switch {
+		case isUnselected[at]:
 			slog.Info(fmt.Sprintf("config: %q under streams has no effect, because no stream that it matches is selected", glob))
-			continue
+		case isGone[at]:
+			slog.Warn(fmt.Sprintf("config: %q under streams has no effect, because %s", glob, tableIsGone))
+		default:
+			if search.affords(len(lacking)) {
+				if nearest := nearestStream(glob, lacking); nearest != "" {
+					return fault.Input("config: %q under streams matches no stream; did you mean %q? If its table is gone, remove it", glob, nearest)
+				}
+			}
+			if search.Admit() {
+				slog.Warn(fmt.Sprintf("config: %.200q under streams matches no stream and has no effect", glob))
+			}
 		}
-		if nearest := nearestStream(glob, lacking); nearest != "" {
-			return fault.Input("config: %q under streams matches no stream; did you mean %q? If its table is gone, remove it", glob, nearest)
-		}
-		slog.Warn(fmt.Sprintf("config: %q under streams matches no stream and has no effect", glob))
 	}
+	search.close("keys under streams match no stream")
 	return nil
 }

@@ -22,12 +22,12 @@ func mistypedFrom(word string, known []string) string {
 	if wildcard := strings.IndexAny(word, wildcards); wildcard >= 0 {
 		stem = withoutDigits(word[:wildcard])
 	}
-	return textfile.Nearest(word, slices.DeleteFunc(slices.Clone(known), func(name string) bool {
+	return textfile.NearestFunc(word, known, func(name string) bool {
 		if isLiteral(word) {
-			return name != word && withoutDigits(name) == stem
+			return name == word || withoutDigits(name) != stem
 		}
-		return strings.HasPrefix(stem, withoutDigits(name))
-	}))
+		return !strings.HasPrefix(stem, withoutDigits(name))
+	})
 }
 
 func withoutDigits(name string) string {
@@ -36,14 +36,39 @@ func withoutDigits(name string) string {
 
 // nearestStream also recognises a table's name that lacks its database.
 func nearestStream(word string, streams []aliases) string {
-	known := make([]string, 0, 2*len(streams))
+	known, suffix := make([]string, 0, len(streams)), "-"+word
 	for _, a := range streams {
-		if strings.HasSuffix(a.id, "-"+word) {
+		if strings.HasSuffix(a.id, suffix) {
 			return a.id
 		}
-		known = append(known, a.name, a.id)
+		if known = append(known, a.name); a.id != a.name {
+			known = append(known, a.id)
+		}
 	}
 	return mistypedFrom(word, known)
+}
+
+// typoSearch bounds the work on a list's entries that match nothing, each of which is compared with every name.
+type typoSearch struct {
+	textfile.Complaints
+	compared, skipped int
+}
+
+// affords reports whether one more entry may be compared with so many names.
+func (s *typoSearch) affords(names int) bool {
+	const mostCompared = 5_000_000
+	if s.compared += names; s.compared > mostCompared {
+		s.skipped++
+	}
+	return s.skipped == 0
+}
+
+// close sums up the entries that got no warning of their own.
+func (s *typoSearch) close(entries string) {
+	s.Close("config: %d more " + entries + " and have no effect")
+	if s.skipped > 0 {
+		slog.Warn(fmt.Sprintf("config: so many %s that %d were not checked for typos; remove those that are not needed", entries, s.skipped))
+	}
 }
 
 // SuggestTable words a hint, to end a sentence, for a table that was not found. It is empty if none is near.
@@ -65,28 +90,31 @@ var editedKeys = []string{
 	"replication_key", "key-properties", "key_properties", "table-key-properties", "view-key-properties",
 }
 
-// warnOfMistypedKeys passes over the keys that resemble none of ours, since metadata is open to any tool.
-func warnOfMistypedKeys(data []byte) {
-	var document struct {
-		Streams []struct {
-			ID       string `json:"tap_stream_id"`
-			Metadata []struct {
-				Metadata map[string]json.RawMessage `json:"metadata"`
-			} `json:"metadata"`
-		} `json:"streams"`
+// metadataKeys holds, for each key of a catalog's metadata, the first stream that has it.
+type metadataKeys map[string]string
+
+func (k metadataKeys) add(rawEntry []byte) {
+	var stream struct {
+		ID       string `json:"tap_stream_id"`
+		Metadata []struct {
+			Metadata map[string]json.RawMessage `json:"metadata"`
+		} `json:"metadata"`
 	}
-	_ = json.Unmarshal(data, &document) // parseEntries has checked the shape.
-	firstUse := map[string]string{}
-	for _, stream := range slices.Backward(document.Streams) {
-		for _, m := range stream.Metadata {
-			for key := range m.Metadata {
-				firstUse[key] = stream.ID
+	_ = json.Unmarshal(rawEntry, &stream) // parseEntry has checked the shape.
+	for _, m := range stream.Metadata {
+		for key := range m.Metadata {
+			if _, seen := k[key]; !seen {
+				k[key] = stream.ID
 			}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(firstUse)) {
+}
+
+// warnOfMistyped passes over the keys that resemble none of ours, since metadata is open to any tool.
+func (k metadataKeys) warnOfMistyped() {
+	for _, key := range slices.Sorted(maps.Keys(k)) {
 		if nearest := textfile.Nearest(key, editedKeys); nearest != "" && !strings.EqualFold(nearest, key) {
-			slog.Warn(fmt.Sprintf("catalog: stream %q: the metadata key %q is ignored; did you mean %q?", firstUse[key], key, nearest))
+			slog.Warn(fmt.Sprintf("catalog: stream %q: the metadata key %q is ignored; did you mean %q?", k[key], key, nearest))
 		}
 	}
 }

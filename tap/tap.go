@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 
+	"tap-mysql/bookmarks"
 	"tap-mysql/catalog"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/progress"
@@ -86,18 +87,19 @@ func (t *Tap) job(ctx context.Context) (streams.Job, error) {
 	if err != nil {
 		return streams.Job{}, err
 	}
-	selected, err := t.selection(ctx)
+	selected, err := t.selection(ctx, state)
 	return streams.Job{Dialer: t.dialer, Streams: selected, State: state, Run: t.run, Out: io.Discard}, err
 }
 
-func (t *Tap) selection(ctx context.Context) ([]spec.Stream, error) {
+func (t *Tap) selection(ctx context.Context, state *bookmarks.State) ([]spec.Stream, error) {
+	rules := t.config.WithHistory(state)
 	if t.inputs.Catalog == "" {
 		conn, err := t.dialer.Dial(ctx)
 		if err != nil {
 			return nil, err
 		}
 		defer conn.Close()
-		return catalog.Select(ctx, conn, t.config.databases(), t.config.Select, t.config.Rules)
+		return catalog.Select(ctx, conn, t.config.databases(), t.config.Select, rules)
 	}
 	data, err := readJSON("catalog", t.inputs.Catalog)
 	if err != nil {
@@ -110,5 +112,5 @@ func (t *Tap) selection(ctx context.Context) ([]spec.Stream, error) {
 		slog.Warn("config: select is ignored, exclusions included, because a catalog is given; " +
 			"under Meltano, put select beside config in meltano.yml, not inside it")
 	}
-	return catalog.Read(data, t.config.Rules)
+	return catalog.Read(data, rules)
 }
