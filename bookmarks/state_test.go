@@ -37,6 +37,11 @@ func positionAt(offset uint64) position.Position {
 	}
 }
 
+func withEvidence(p position.Position) position.Position {
+	p.Node, p.Witnesses = "1d572bf6", uuid+":7/dd09f50a/37774f9b/c5c5"
+	return p
+}
+
 // filled gives a bookmark in which every stored field is set.
 func filled() Bookmark {
 	definition := &table.Definition{Charset: "utf8mb4", Collation: "utf8mb4_bin", InnoDB: true, Columns: []table.Column{
@@ -52,13 +57,13 @@ func filled() Bookmark {
 		Method: logs, CatalogMethod: keyed, SyncedMethod: full, SyncedAt: positionAt(1).Time, Resync: true, Recopy: "a reason",
 		Warnings: []string{"a warning"}, Version: 1798177547373, Unversioned: true,
 		Key:      Key{Column: "name", Value: []byte(`"é & <b>"`), Known: true},
-		Position: positionAt(1 << 33), Definition: definition, Gaps: 1, Shadow: positionAt(200),
+		Position: withEvidence(positionAt(1 << 33)), Definition: definition, Gaps: 1, Shadow: positionAt(200),
 		Delivered: Delivered{
 			Known: true, Key: []string{"id"}, Values: spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true, DecimalAsString: true, JSONAsString: true},
 			Table: "shop.orders", Where: "id > 1", Omitted: []string{"a"}, Retired: []string{"b"}, Withheld: []string{"c"},
 		},
 		Copy:     &Copy{Key: []string{"id"}, Ranges: []keyset.Range{{After: keyset.Key{"4"}, Last: keyset.Key{"9"}}, {After: keyset.Key{"12"}}}},
-		Bridging: true, Mark: &Mark{Position: positionAt(100), KeyValue: []byte(`"a"`), Definition: definition},
+		Bridging: true, Mark: &Mark{Position: withEvidence(positionAt(100)), KeyValue: []byte(`"a"`), Definition: definition},
 	}
 }
 
@@ -115,13 +120,14 @@ func TestStoredFormSurvivesAMerge(t *testing.T) {
 	}
 }
 
-// The samples were written by the first release. They are never regenerated: every later release must read them.
+// The samples were written by the tap. They are never regenerated: every later release must read them.
 func TestSamplesOfFormatVersion1OpenWhole(t *testing.T) {
 	for name, want := range map[string]struct{ plan, work string }{
 		"finished":        {"read log", ""},
 		"unfinished-copy": {"finish log", "past id = 40"},
 		"mark":            {"query", ""},
 		"bridge":          {"read log", "bridging"},
+		"evidence":        {"query", ""},
 	} {
 		sample := must(os.ReadFile(filepath.Join("testdata", "v1-"+name+".json")))
 		state := must(Parse(sample))

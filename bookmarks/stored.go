@@ -35,6 +35,7 @@ type stored struct {
 	Digests        []string `json:"digests"`
 	Server         text     `json:"server"`
 	LogFingerprint text     `json:"log_fingerprint"`
+	LogEvidence    evidence `json:"log_evidence"`
 	Gaps           whole    `json:"log_gaps_in_a_row"`
 	SyncedMethod   text     `json:"synced_method"`
 	SyncedAt       text     `json:"synced_at"`
@@ -56,6 +57,7 @@ type stored struct {
 	Definition     storedDefinition `json:"definition"`
 	Shadow         storedPosition   `json:"shadow_position"`
 	MarkPosition   storedPosition   `json:"mark_position"`
+	MarkEvidence   evidence         `json:"mark_evidence"`
 	MarkKeyValue   json.RawMessage  `json:"mark_key_value"`
 	MarkDefinition storedDefinition `json:"mark_definition"`
 }
@@ -74,7 +76,7 @@ func (b *Bookmark) encode() json.RawMessage {
 		Retired: orNull(b.Delivered.Retired), Withheld: orNull(b.Delivered.Withheld),
 		Definition: storeDefinition(b.Definition),
 	}
-	s.Digests = s.digests()
+	s.Digests, s.LogEvidence = s.digests(), storeEvidence(b.Position)
 	if b.Delivered.Known {
 		s.ValueOptions = storeValues(b.Delivered.Values)
 	}
@@ -89,7 +91,7 @@ func (b *Bookmark) encode() json.RawMessage {
 	}
 	if b.Mark != nil {
 		s.MarkPosition, s.MarkKeyValue = storePosition(b.Mark.Position), b.Mark.KeyValue
-		s.MarkDefinition = storeDefinition(b.Mark.Definition)
+		s.MarkDefinition, s.MarkEvidence = storeDefinition(b.Mark.Definition), storeEvidence(b.Mark.Position)
 	}
 	return marshal(s)
 }
@@ -157,6 +159,7 @@ func (s *stored) loadPosition(b *Bookmark) (err error) {
 		return damaged("synced_at")
 	}
 	b.Position.Time = b.SyncedAt
+	s.LogEvidence.loadInto(&b.Position)
 	if b.Definition, err = s.Definition.load(); err != nil {
 		return damaged("definition")
 	}
@@ -188,6 +191,7 @@ func (s *stored) loadMark(b *Bookmark) (err error) {
 	if b.Mark.Position, err = s.MarkPosition.load(); err != nil {
 		return damaged("mark_position")
 	}
+	s.MarkEvidence.loadInto(&b.Mark.Position)
 	if b.Mark.Definition, err = s.MarkDefinition.load(); err != nil {
 		return damaged("mark_definition")
 	}

@@ -40,7 +40,44 @@ func (c *checkup) server(ctx context.Context) error {
 	if err := c.retention(ctx, log); err != nil {
 		return err
 	}
+	c.durability(log.Durability())
+	c.replicationFilters(log)
+	if cluster := log.Cluster(); cluster.IsMember {
+		c.galera(cluster)
+		return nil
+	}
 	return c.gtids(ctx)
+}
+
+func (c *checkup) durability(lax binlog.Durability) {
+	if lax.String() == "" {
+		c.note("sync_binlog and innodb_flush_log_at_trx_commit keep the log and InnoDB's tables alike through a crash")
+		return
+	}
+	c.warn("with %s, a crash can leave the log and the tables apart, and the tap then leaves a standing warning; to prevent that: "+
+		"SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1; and put both in the server's option file", lax)
+}
+
+func (c *checkup) replicationFilters(log *binlog.Log) {
+	for _, s := range c.job.Streams {
+		if setting := log.Unreplicated(s.Table); setting != "" {
+			c.warn("the server is a replica whose %s keeps its source's changes from %s, so only this server's own are synced; "+
+				"if the table is written on the primary, change that filter or connect to the primary", setting, s.Table)
+		}
+	}
+}
+
+func (c *checkup) galera(cluster binlog.Cluster) {
+	switch {
+	case !cluster.SharesGTIDs:
+		c.warn("wsrep_gtid_mode is OFF, so a move to another Galera node is a log gap; to avoid that, start every node with " +
+			"wsrep_gtid_mode=ON and one wsrep_gtid_domain_id that differs from its gtid_domain_id")
+	case cluster.MixesDomains():
+		c.warn("wsrep_gtid_domain_id equals gtid_domain_id, so a move to another Galera node is often a log gap; " +
+			"to avoid that, give every node a gtid_domain_id of its own")
+	default:
+		c.note("wsrep_gtid_mode is on, so a stream can continue on another Galera node")
+	}
 }
 
 func (c *checkup) connection(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"tap-mysql/internal/testserver"
@@ -101,6 +102,63 @@ func TestALogThatWasRenamedAndPurged(t *testing.T) {
 			assertRightWithoutWarning(current)
 			missed.Run().AssertLogged("bridge by sending")
 			assertOnlyUnknownDelete(t, missed, "purged")
+		})
+	}
+}
+
+// Without log_bin_index, each name has a list of its own.
+func TestALogWithAnotherListOfFiles(t *testing.T) {
+	t.Parallel()
+	for _, flavor := range positionFlavors(testserver.MySQL57) {
+		if flavor == testserver.MariaDB {
+			continue // Each list has its own GTIDs there too, so a spell under another leaves no trace.
+		}
+		t.Run(string(flavor), func(t *testing.T) {
+			t.Parallel()
+			server := testserver.Start(t, flavor, durableFlags...)
+			absent, present := syncedOrders(t, server, logBased), syncedOrders(t, server, logBased)
+			server.Restart(t, "--log-bin=other")
+			present.Exec("DELETE FROM orders WHERE id = 1")
+			assertGoesOn(t, present, 0, 1)
+			assertRightWithoutWarning(present)
+
+			absent.Exec("DELETE FROM orders WHERE id = 2")
+			server.Restart(t)
+			absent.Config["on_log_gap"] = "recopy"
+			assertCopies(t, absent, "gap in the log")
+		})
+	}
+}
+
+func TestAFileThatWasTakenOffTheListIsAGap(t *testing.T) {
+	t.Parallel()
+	for name, server := range map[string]func(*testing.T) *testserver.Server{
+		"with GTIDs": func(t *testing.T) *testserver.Server { return testserver.Start(t, testserver.MariaDB) },
+		"without GTIDs": func(t *testing.T) *testserver.Server {
+			return testserver.Start(t, testserver.MySQL57, "--gtid-mode=OFF")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := syncedOrders(t, server(t), logBased)
+			if name == "with GTIDs" {
+				p.Server.Restart(t) // The earlier file then does not name the next.
+			} else {
+				p.Exec("FLUSH BINARY LOGS")
+			}
+			p.Exec("DELETE FROM orders WHERE id = 1; FLUSH BINARY LOGS")
+			p.Server.Stop(t)
+			index := filepath.Join(p.Server.Dir, "binlog.index")
+			list, err := os.ReadFile(index)
+			if err == nil {
+				err = os.WriteFile(index, []byte(strings.Replace(string(list), "./binlog.000002\n", "", 1)), 0o600)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.Server.Restart(t)
+			assertCopies(t, p, "gap in the log")
+			assertGoesOn(t, p, 0, 0)
 		})
 	}
 }

@@ -6,8 +6,7 @@ type batch struct {
 	bytes []byte
 	// given counts the items that have been handed on or dropped.
 	given int
-	// undone lists the events whose rows are to be dropped.
-	undone undone
+	rollbacks
 }
 
 type item struct {
@@ -34,7 +33,7 @@ func (b *batch) add(role role, number int, data []byte, table *TableMap) {
 func (b *batch) size() int { return len(b.bytes) + itemSize*len(b.items) }
 
 func (b *batch) clear() {
-	b.items, b.bytes, b.given, b.undone = b.items[:0], emptied(b.bytes), 0, nil
+	b.items, b.bytes, b.given, b.rollbacks = b.items[:0], emptied(b.bytes), 0, rollbacks{}
 }
 
 // next gives the next item that was not rolled back, or nil. A statement is given even so, because it may
@@ -43,7 +42,7 @@ func (b *batch) next() *item {
 	for b.given < len(b.items) {
 		next := &b.items[b.given]
 		b.given++
-		if next.role != roleRows || !b.undone.drops(next.number) {
+		if next.role != roleRows || !b.undone.has(next.number) {
 			return next
 		}
 	}

@@ -29,11 +29,21 @@ type cursor struct {
 	whole bool
 	// micros is the latest commit time that was passed.
 	micros int64
+
+	witnesses witnesses
+	// sketches tells which transactions to take a likeness of.
+	sketches func(*transaction) bool
+	sketch   sketch
+
+	seam seam
+	// notices are the events that lie between files. They are gathered only if forReader.
+	notices   []Event
+	forReader bool
 }
 
 func (l *Log) newCursor(from position.Offset, serverID uint32) *cursor {
-	c := &cursor{feed: feed{dump: l.newDump(from, serverID)}, gtids: new(position.Builder)}
-	c.boundary = c.at
+	c := &cursor{feed: feed{dump: l.newDump(from, serverID)}, gtids: new(position.Builder), sketches: l.isWitness}
+	c.boundary, c.sketch.maps.log = c.at, l
 	return c
 }
 
@@ -49,10 +59,19 @@ func (c *cursor) step(ctx context.Context) (role, error) {
 	if err != nil {
 		return roleNone, err
 	}
+	if c.forReader && event.kind() == replication.FORMAT_DESCRIPTION_EVENT {
+		if err := c.crossSeam(ctx, event); err != nil {
+			return roleNone, c.failure(ctx, err)
+		}
+	}
 	c.event = event
+	c.seam.follow(event)
 	role, err := c.follow(event)
 	if err != nil {
 		return roleNone, c.failure(ctx, err)
+	}
+	if role != roleNone && !c.sketch.taken && c.sketches(&c.tx) {
+		c.sketch.follow(role, event, &c.tx)
 	}
 	return role, nil
 }
@@ -84,6 +103,7 @@ func (c *cursor) follow(event rawEvent) (role, error) {
 		return c.tx.follow(event)
 	}
 	c.tx.begin(c.at.At(c.start))
+	c.sketch.taken, c.sketch.maps.stale = false, true
 	role, err := c.tx.follow(event)
 	if c.inside = !isAside(event); !c.inside {
 		c.boundary = c.at
@@ -104,6 +124,7 @@ func (c *cursor) followList(event rawEvent) error {
 	if err := c.head.readList(event, c.at.Pos); err != nil {
 		return err
 	}
+	c.checkList()
 	known := c.head.previous
 	if !c.log.server.MariaDB {
 		// The list leaves out what SET gtid_purged added, and what the position has from another server.
@@ -115,6 +136,9 @@ func (c *cursor) followList(event rawEvent) error {
 
 // pass moves the boundary past the transaction that has ended.
 func (c *cursor) pass() {
+	if c.sketch.taken {
+		c.witnesses.add(witness{c.tx.gtid, c.sketch.likeness})
+	}
 	c.gtids.Add(c.tx.gtid)
 	c.whole = c.whole && !c.tx.gtid.IsZero()
 	c.micros = max(c.micros, c.tx.micros)
@@ -149,9 +173,9 @@ func (l *Log) walk(ctx context.Context, from, until position.Offset, visit func(
 
 // position gives the boundary in full. The cursor must have its head.
 func (c *cursor) position() position.Position {
-	p := position.Position{Offset: c.boundary, Server: c.log.server.Identity, Fingerprint: c.head.fingerprint(c.boundary.Pos)}
+	p := c.log.positionAt(c.boundary, c.head)
 	if c.whole && c.log.settings.gtids {
-		p.GTID = c.gtids.Set()
+		p.GTID, p.Witnesses = c.gtids.Set(), c.witnesses.String()
 	}
 	p.Time = c.head.created
 	if passed := time.UnixMicro(c.micros).UTC(); passed.After(p.Time) {
@@ -164,25 +188,36 @@ func (c *cursor) position() position.Position {
 	return p
 }
 
+// positionAt ties an offset to this server's log.
+func (l *Log) positionAt(at position.Offset, head *fileHead) position.Position {
+	return position.Position{Offset: at, Server: l.server.Identity, Node: l.settings.node, Fingerprint: head.fingerprint(at.Pos)}
+}
+
 // cursorAt opens a cursor at a position, and checks that the log is the one that the position belongs to.
 func (l *Log) cursorAt(ctx context.Context, from position.Position, serverID uint32) (*cursor, error) {
 	var c *cursor
 	var err error
-	if from.Pos > headLimit {
-		c = l.newCursor(from.Offset, serverID)
+	start := func(at position.Offset) {
+		c = l.newCursor(at, serverID)
+		c.forReader, c.witnesses = true, parseWitnesses(from.Witnesses)
+	}
+	if from.Pos <= headLimit {
+		// The head may still grow, so the cursor reads it itself.
+		start(from.At(firstEvent))
+		err = c.walkFromHead(ctx, from.Offset, from.GTID, nil)
+	}
+	// Damage between a whole head and the position is no obstacle.
+	if from.Pos > headLimit || isUnreadable(err) {
+		start(from.Offset)
 		c.gtids, c.whole = position.NewBuilder(from.GTID), !from.GTID.IsEmpty()
 		c.head, err = l.readHead(ctx, from.Offset)
-	} else {
-		// The head may still grow, so the cursor reads it itself.
-		c = l.newCursor(from.At(firstEvent), serverID)
-		err = c.walkFromHead(ctx, from.Offset, from.GTID, nil)
 	}
 	switch {
 	case err != nil:
 	case from.Fingerprint != "" && from.Fingerprint != c.head.fingerprint(from.Pos):
 		err = c.failure(ctx, fmt.Errorf("%w: %s is not the file that it was; run again", ErrMoved, from.File))
 	case c.boundary != from.Offset && from.Pos > c.head.listEnd:
-		err = c.failure(ctx, fmt.Errorf("%w: no transaction ends at %s; run again", ErrMoved, from.Offset))
+		err = c.failure(ctx, fmt.Errorf("%w: no transaction ends at %s; %s", ErrMoved, from.Offset, resyncRemedy))
 	case c.conn == nil && serverID != sideID:
 		// An open dump keeps its file from being purged.
 		err = c.connect(ctx)

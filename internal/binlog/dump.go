@@ -229,7 +229,7 @@ func (d *dump) accept(event rawEvent) (rawEvent, error) {
 		return nil, d.enterFile(event)
 	case d.checksums:
 		if !hasChecksum(event) {
-			return nil, errors.New("an event fails its checksum: the file or the network has damaged it")
+			return nil, errChecksum
 		}
 		event = event[:len(event)-checksumSize]
 	}
@@ -298,5 +298,5 @@ func (d *dump) failure(ctx context.Context, err error) error {
 	if source.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG {
 		err = fmt.Errorf("%w: %w", ErrMoved, err)
 	}
-	return fmt.Errorf("read the binary log at %s: %w", d.at, err)
+	return withRemedy(fmt.Errorf("read the binary log at %s: %w", d.at, err))
 }

@@ -5,12 +5,74 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tap-mysql/internal/position"
 )
 
 // byGTID looks for a position whose offset, if it has one, means nothing on this server.
 func (s *search) byGTID(ctx context.Context) (Location, error) {
+	// A set that a person typed by itself is meant for this server.
+	isTyped := s.saved.Server == "" && s.saved.Offset.IsZero()
+	if s.log.settings.cluster.IsMember && s.saved.GTID.IsMariaDB() && !isTyped && !s.keepShared() {
+		return unusable(Foreign, "the position %s is not in the log of this Galera node, and its GTIDs are not among those that "+
+			"all nodes share under wsrep_gtid_mode", s.saved), nil
+	}
+	found, err := s.findSet(ctx)
+	if err != nil || found.Standing != Usable {
+		return found, err
+	}
+	doubt, err := s.doubtHistory(ctx)
+	switch {
+	case err != nil:
+		return Location{}, err
+	case doubt != "" && s.onOtherNode:
+		return unusable(Foreign, "%s, as when a Galera node's own writes take numbers of the cluster's domain", doubt), nil
+	case doubt != "":
+		return unusable(Behind, "%s, so this server is unrelated to the one that was read, or that one was reset or restored", doubt), nil
+	}
+	if found.OnOtherNode = s.onOtherNode; found.Position.Witnesses == "" {
+		found.Position.Witnesses = s.saved.Witnesses
+	}
+	err = s.keepStops(ctx, &found.Position, false)
+	return found, err
+}
+
+// doubtHistory says why the saved GTIDs, which this server has, may name other transactions here, or gives "".
+func (s *search) doubtHistory(ctx context.Context) (string, error) {
+	saved, cluster := s.saved, s.log.settings.cluster
+	var proven position.GTID
+	for _, w := range parseWitnesses(saved.Witnesses) {
+		here, found, err := s.likenessOf(ctx, w.gtid)
+		switch {
+		case err != nil:
+			return "", err
+		case found && here.contradicts(w.likeness):
+			return fmt.Sprintf("the GTID %s names another transaction here than it did", w.gtid), nil
+		case found:
+			proven = w.gtid
+		}
+	}
+	if s.onOtherNode && cluster.MixesDomains() {
+		// The position may end in a write of that node alone, so its very last transaction counts.
+		isProven := proven.Domain == cluster.Domain && slices.Contains(saved.GTID.Heads(), proven)
+		if !isProven && (saved.Node != "" || !s.lastBegan.Before(saved.Time)) {
+			return fmt.Sprintf("nothing shows that %s names the same transaction here as it did", brief(saved.GTID)), nil
+		}
+	}
+	// A position's time may be read a little before it, and on a replica from another clock.
+	const slack = 5 * time.Second
+	isExact := !proven.IsZero() && saved.Pos <= headLimit
+	if !isExact && saved.Server != "" && !saved.Time.IsZero() && s.lastBegan.After(saved.Time.Add(slack)) {
+		return fmt.Sprintf("the last transaction of the saved GTID set ran here at %s, after the position was saved", s.lastBegan.Format(time.RFC3339)), nil
+	}
+	return "", nil
+}
+
+func (s *search) met(tx *transaction) { s.lastBegan = time.Unix(int64(tx.began), 0).UTC() }
+
+// findSet looks for the place before the first transaction that the saved set lacks.
+func (s *search) findSet(ctx context.Context) (Location, error) {
 	saved := s.saved
 	switch {
 	case saved.GTID.IsEmpty():
@@ -33,7 +95,13 @@ func (s *search) byGTID(ctx context.Context) (Location, error) {
 		return unusable(Purged, "the server has purged transactions that follow the position"), err
 	}
 	defer c.close()
-	err = c.walkFromHead(ctx, s.files.end(), saved.GTID, func(tx *transaction) bool { return saved.GTID.Has(tx.gtid) })
+	err = c.walkFromHead(ctx, s.files.end(), saved.GTID, func(tx *transaction) bool {
+		had := saved.GTID.Has(tx.gtid)
+		if had {
+			s.met(tx)
+		}
+		return had
+	})
 	if err != nil {
 		return Location{}, err
 	}
@@ -46,7 +114,14 @@ func foundByGTID(p position.Position) Location {
 
 // cursorBefore opens the newest file that no wanted transaction comes before, or gives nil if there is none.
 func (s *search) cursorBefore(ctx context.Context) (*cursor, error) {
-	at, err := s.log.newestFile(ctx, s.files, func(head *fileHead) bool { return s.saved.GTID.Contains(head.previous) })
+	at, err := s.log.newestFile(ctx, s.files, func(head *fileHead) bool {
+		heads := head.previous.Heads()
+		if !slices.ContainsFunc(heads, s.isOwnWrite) {
+			return s.saved.GTID.Contains(head.previous)
+		}
+		// Only those of a node's own writes that come before the position's last transaction are passed over.
+		return s.saved.GTID.Contains(setOf(slices.DeleteFunc(heads, s.isOwnWrite))) && !head.previous.Contains(s.saved.GTID)
+	})
 	if err != nil || at < 0 {
 		return nil, err
 	}
@@ -107,7 +182,13 @@ func (s *search) byMariaDBGTID(ctx context.Context) (Location, error) {
 	awaited := s.awaitedHeads(c.head.previous)
 	var resume position.Position
 	err = c.walk(ctx, s.files.end(), func(tx *transaction) bool {
+		if len(awaited) > 0 && s.isOwnWrite(tx.gtid) {
+			return true
+		}
 		head, repeats := awaited[tx.gtid.Domain]
+		if tx.gtid == head {
+			s.met(tx)
+		}
 		// A server that was restored from a dump taken at the position starts its log just after it.
 		follows := repeats && tx.gtid.ServerID == head.ServerID && tx.gtid.Number == head.Number+1 && !hasDomain(c.gtids.Set(), head.Domain)
 		if tx.gtid == head || follows {

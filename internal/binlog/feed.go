@@ -46,7 +46,7 @@ func (f *feed) next(ctx context.Context) (rawEvent, error) {
 	}
 	event, err := f.inflateEvent()
 	if err != nil {
-		return nil, f.failure(ctx, fmt.Errorf("inflate a compressed transaction: %w", err))
+		return nil, f.failure(ctx, fmt.Errorf("inflate a compressed transaction: %w: %w", errMalformed, err))
 	}
 	return event, nil
 }
@@ -74,7 +74,7 @@ func (f *feed) open(payload []byte) error {
 		f.payload, f.left, f.unpacked = payload, packedSize, &f.packed
 		return nil
 	case method != replication.ZSTD:
-		return fmt.Errorf("compression method %d is unknown: upgrade the tap", method)
+		return damageError(fmt.Sprintf("compression method %d is unknown to this release of the tap", method))
 	}
 	if f.zstd == nil {
 		// With no concurrency the decoder starts no goroutine, and so needs no closing.
@@ -85,7 +85,10 @@ func (f *feed) open(payload []byte) error {
 		f.zstd = decoder
 	}
 	f.payload, f.left, f.unpacked = payload, size, f.zstd
-	return f.zstd.Reset(&f.packed)
+	if err := f.zstd.Reset(&f.packed); err != nil {
+		return fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	return nil
 }
 
 func (f *feed) inflateEvent() (rawEvent, error) {
@@ -95,7 +98,7 @@ func (f *feed) inflateEvent() (rawEvent, error) {
 	}
 	size := uint64(rawEvent(f.inner).size())
 	if size < headerSize || size > min(f.left, maxEventSize) {
-		return nil, errMalformed
+		return nil, fmt.Errorf("an event in it claims %d bytes", size)
 	}
 	f.left -= size
 	f.inner = slices.Grow(f.inner, int(size)-headerSize)[:size]

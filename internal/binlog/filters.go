@@ -15,6 +15,8 @@ import (
 type filters struct {
 	logged   databaseFilter
 	channels []channelFilter
+	// unlogged is set on a replica that keeps what it applies out of its log.
+	unlogged error
 }
 
 type databaseFilter struct{ only, except []string }
@@ -32,6 +34,10 @@ const firstRuleColumn = 12
 func newChannelFilter(rules source.Row) channelFilter {
 	list := func(i int) []string { return splitList(rules.Text(i)) }
 	return channelFilter{databaseFilter{list(0), list(1)}, list(2), list(3), list(4), list(5)}
+}
+
+func hasRules(rules source.Row) bool {
+	return rules.Text(0)+rules.Text(1)+rules.Text(2)+rules.Text(3)+rules.Text(4)+rules.Text(5) != ""
 }
 
 func splitList(text string) []string {
@@ -54,12 +60,19 @@ func (l *Log) inspectReplication(ctx context.Context, logsUpdates bool) error {
 	if err != nil {
 		return fmt.Errorf("ask whether the server is a replica: %w", err)
 	}
-	if len(rows) > 0 && !logsUpdates {
-		return unavailable("the server is a replica that keeps replicated changes out of its binary log",
-			"restart it with "+setting+"=ON, or connect to the primary; if it is a replica no more, run "+reset)
-	}
+	// A guess shows the rules of only one channel.
+	mayApplyAll := first == 0
 	for _, row := range rows {
 		l.filters.channels = append(l.filters.channels, newChannelFilter(row[first:]))
+		mayApplyAll = mayApplyAll || !hasRules(row[first:])
+	}
+	if len(rows) == 0 || logsUpdates {
+		return nil
+	}
+	l.filters.unlogged = unavailable("the server is a replica that keeps replicated changes out of its binary log",
+		"restart it with "+setting+"=ON, or connect to the primary; if it is a replica no more, run "+reset)
+	if mayApplyAll {
+		return l.filters.unlogged
 	}
 	return nil
 }
@@ -73,25 +86,34 @@ func (l *Log) guessMariaDBChannel(ctx context.Context) ([]source.Row, error) {
 		WHERE VARIABLE_NAME = 'SLAVES_RUNNING' AND (VARIABLE_VALUE > 0 OR @@gtid_slave_pos <> '')`)
 }
 
-// Hides gives an error if the server's filters keep the table's changes out of the log.
+func (l *Log) sameName(a, b string) bool {
+	return a == b || (l.server.FoldsNames && strings.EqualFold(a, b))
+}
+
+// Hides gives an error if the table can get changes that the server keeps out of the log.
 func (l *Log) Hides(name table.Name) error {
-	same := func(a, b string) bool { return a == b || (l.server.FoldsNames && strings.EqualFold(a, b)) }
-	if rule := l.filters.logged.rejects(name.Database, same); rule != "" {
+	if rule := l.filters.logged.rejects(name.Database, l.sameName); rule != "" {
 		return fmt.Errorf("the server's binlog_%s keeps changes to %s out of the binary log: "+
 			"change that setting and restart the server, or use another replication method", rule, name)
 	}
-	// A table is at home on one channel, and the others may well reject it.
-	var rule string
-	for _, channel := range l.filters.channels {
-		if rule = channel.rejects(name, same); rule == "" {
-			break
-		}
-	}
-	if rule != "" {
-		return fmt.Errorf("the server is a replica whose replicate_%s keeps changes to %s from reaching it: "+
-			"change that filter, or connect to the primary", rule, name)
+	if l.Unreplicated(name) == "" {
+		return l.filters.unlogged
 	}
 	return nil
+}
+
+// Unreplicated names the setting by which a replica applies none of its sources' changes to the table, or gives "".
+// Such a table is the server's own, or else a copy that is going stale.
+func (l *Log) Unreplicated(name table.Name) (setting string) {
+	// A table is at home on one channel, and the others may well reject it.
+	for _, channel := range l.filters.channels {
+		rule := channel.rejects(name, l.sameName)
+		if rule == "" {
+			return ""
+		}
+		setting = "replicate_" + rule
+	}
+	return setting
 }
 
 // rejects gives the end of the name of the setting that rejects the database, or "".

@@ -3,6 +3,8 @@ package binlog
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc64"
 	"sort"
@@ -29,6 +31,8 @@ const (
 type fileHead struct {
 	created             time.Time
 	major, minor, patch int
+	// afterStart is true for the first file after the server has started, or has reset its log.
+	afterStart bool
 	// previous holds the transactions of the earlier files, and listEnd is the offset after their list.
 	previous position.GTIDSet
 	listEnd  uint64
@@ -44,6 +48,8 @@ func newHead(format rawEvent, end uint64) *fileHead {
 	const timeKindAndServer = 9
 	h := &fileHead{created: time.Unix(int64(format.seconds()), 0).UTC()}
 	h.marks = []mark{{end, crc64.Checksum(format[:timeKindAndServer], crc64.MakeTable(crc64.ECMA))}}
+	const startTimeAt = 2 + 50
+	h.afterStart = binary.LittleEndian.Uint32(format.body()[startTimeAt:]) != 0
 	version, _, _ := bytes.Cut(format.body()[2:], []byte{0})
 	_, _ = fmt.Sscanf(string(version), "%d.%d.%d", &h.major, &h.minor, &h.patch) // what is missing stays 0
 	return h
@@ -113,6 +119,9 @@ func (l *Log) readHead(ctx context.Context, at position.Offset) (*fileHead, erro
 	defer c.close()
 	for {
 		if _, err := c.step(ctx); err != nil {
+			if unreadable, ok := errors.AsType[*unreadableError](err); ok {
+				unreadable.inHead = at.File == l.order.opened
+			}
 			return nil, err
 		}
 		if c.at.File != at.File {

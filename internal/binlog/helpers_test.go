@@ -205,7 +205,7 @@ func (f *fixture) eachRow(event *Event, visit func(before, after *Image)) {
 }
 
 // story tells the log up to its end in short: +1 is an insert of id 1, ~1 an update, -1 a delete, a
-// statement is its first word, and a bar is a boundary.
+// doubtful change ends in ?, a statement is its first word, and a bar is a boundary.
 func (f *fixture) story(r *Reader) string {
 	f.Helper()
 	var words []string
@@ -218,11 +218,16 @@ func (f *fixture) story(r *Reader) string {
 					image = after
 				}
 				words = append(words, fmt.Sprintf("%c%d", " +~-"[event.Rows.Operation], id(image)))
+				if event.Rows.Doubtful {
+					words[len(words)-1] += "?"
+				}
 			})
 		case StatementEvent:
 			words = append(words, strings.Fields(string(event.Statement.Text))[0])
 		case LostEvent:
 			words = append(words, "lost")
+		case UncleanStopEvent:
+			words = append(words, "crash")
 		case BoundaryEvent:
 			if len(words) > 0 && words[len(words)-1] != "|" {
 				words = append(words, "|")
@@ -241,10 +246,10 @@ func (f *fixture) storyFrom(from position.Position) string {
 
 func id(image *Image) int { return int(binary.LittleEndian.Uint32(image.Cells[0])) }
 
-// same compares two positions but for their times.
+// same compares two positions but for their times and witnesses, which depend on how they were reached.
 func (f *fixture) same(what string, got, want position.Position) {
 	f.Helper()
-	got.Time, want.Time = time.Time{}, time.Time{}
+	got.Time, want.Time, got.Witnesses, want.Witnesses = time.Time{}, time.Time{}, "", ""
 	if got.Offset != want.Offset || !cmp.Equal(got, want) {
 		f.Fatalf("%s:\n got %v %v %s %s\nwant %v %v %s %s", what, got.Offset, got.GTID, got.Server, got.Fingerprint,
 			want.Offset, want.GTID, want.Server, want.Fingerprint)

@@ -36,7 +36,11 @@ type settings struct {
 	orderedCommits     bool
 	explicitTimestamps bool
 	maxFileSize        uint64
-	collations         map[uint64]collation
+	durability         Durability
+	cluster            Cluster
+	// node is a Position's Node.
+	node       string
+	collations map[uint64]collation
 	// clock is the source's time, read just before our own clock showed clockRead.
 	clock, clockRead time.Time
 }
@@ -49,7 +53,8 @@ func (l *Log) variables(ctx context.Context, names ...string) (map[string]string
 
 func (l *Log) inspect(ctx context.Context) error {
 	values, err := l.variables(ctx, "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates",
-		"binlog_order_commits", "explicit_defaults_for_timestamp", "max_binlog_size")
+		"binlog_order_commits", "explicit_defaults_for_timestamp", "max_binlog_size", "sync_binlog", "innodb_flush_log_at_trx_commit",
+		"wsrep_on", "wsrep_provider", "wsrep_gtid_mode", "wsrep_gtid_domain_id", "gtid_domain_id")
 	if err != nil {
 		return fmt.Errorf("read the binary log's settings: %w", err)
 	}
@@ -92,7 +97,12 @@ func (l *Log) readSettings(ctx context.Context, values map[string]string) error 
 		orderedCommits:     values["binlog_order_commits"] == "ON",
 		explicitTimestamps: values["explicit_defaults_for_timestamp"] == "ON",
 		maxFileSize:        number(values["max_binlog_size"]),
+		durability:         durabilityOf(values),
 		collations:         map[uint64]collation{},
+	}
+	if l.server.MariaDB {
+		l.settings.cluster = clusterOf(values)
+		l.settings.node = nodeOf(l.server.Address, l.settings.cluster)
 	}
 	sql := "SELECT ID, COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS"
 	if l.server.MariaDB && l.server.AtLeast(10, 10, 1) {

@@ -49,18 +49,25 @@ func TestSettingsThatKeepChangesOut(t *testing.T) {
 
 		// Nothing of the primary's passes these filters, so the replica has nothing to apply.
 		f.server.ReplicateFrom(f, primary)
-		f.refused("_updates=ON")
+		if f.isMariaDB() {
+			f.refused("_updates=ON") // This user cannot see every channel's rules.
+		} else {
+			f.reopen()
+			f.equal("a table that replication writes", strings.Contains(fmt.Sprint(f.log.Hides(table.Name{Database: "shop", Table: "sales"})), "_updates=ON"), true)
+			f.check(f.log.Hides(table.Name{Database: "shop", Table: "users"}))
+		}
 		f.server.Restart(f, "--log-slave-updates=ON")
 		f.eventually("the replica runs", func() bool { f.reopen(); return len(f.log.filters.channels) > 0 })
 		for name, rule := range map[table.Name]string{
-			{Database: "unlogged", Table: "t"}:    "binlog_ignore_db",
 			{Database: "shop", Table: "secret"}:   "replicate_ignore_table",
 			{Database: "shop", Table: "users"}:    "replicate_wild_do_table",
 			{Database: "shop", Table: "sales_24"}: "",
 		} {
-			if err := f.log.Hides(name); (err == nil) != (rule == "") || !strings.Contains(fmt.Sprint(err), rule) {
-				f.Errorf("%s: got %v, want %q", name, err, rule)
-			}
+			f.check(f.log.Hides(name))
+			f.equal(name.String(), f.log.Unreplicated(name), rule)
+		}
+		if err := f.log.Hides(table.Name{Database: "unlogged", Table: "t"}); !strings.Contains(fmt.Sprint(err), "binlog_ignore_db") {
+			f.Errorf("a database that is not logged gave %v", err)
 		}
 	}, "--log-slave-updates=OFF", "--binlog-ignore-db=unlogged", "--replicate-ignore-table=shop.secret", "--replicate-wild-do-table=shop.s%")
 }

@@ -13,7 +13,7 @@ const earlyBatch = 256 << 10
 // dropped, and the transaction is read again once its fate is known.
 func (r *Reader) relieve(ctx context.Context, until position.Offset) {
 	tx := &r.cursor.tx
-	if len(tx.savepoints) == 0 && (r.current.certain || r.endsInCommit(ctx, until)) {
+	if len(tx.savepoints.names) == 0 && (r.current.certain || r.endsInCommit(ctx, until)) {
 		r.current.certain, r.current.given, r.phase = true, tx.events, draining
 		return
 	}
@@ -43,9 +43,9 @@ type replay struct {
 	// side is true if the feed is the replay's own.
 	side bool
 	tx   transaction
-	// The events up to given were given early, and those in undone were rolled back.
-	given  int
-	undone undone
+	// The events up to given were given early.
+	given int
+	rollbacks
 }
 
 func (p *replay) close() {
@@ -55,15 +55,15 @@ func (p *replay) close() {
 	p.feed, p.side = nil, false
 }
 
-func (r *Reader) startReplay(start position.Offset, undone undone) {
+func (r *Reader) startReplay(start position.Offset, rolledBack rollbacks) {
 	side := &feed{dump: r.log.newDump(start, sideID)}
-	r.replay = replay{feed: side, side: true, tx: transaction{start: start}, given: r.current.given, undone: undone}
+	r.replay = replay{feed: side, side: true, tx: transaction{start: start}, given: r.current.given, rollbacks: rolledBack}
 	r.phase, r.maps.stale = replaying, true
 }
 
 func (r *Reader) replayCurrent() error {
 	c := r.cursor
-	r.startReplay(c.tx.start, c.tx.undone)
+	r.startReplay(c.tx.start, c.tx.rollbacks)
 	if c.payload == nil {
 		return nil
 	}
@@ -87,8 +87,10 @@ func (r *Reader) continueReplay(ctx context.Context) (ready bool, err error) {
 		case p.tx.events <= p.given:
 		case role == roleLoss:
 			return true, r.present(role, []byte(p.tx.loss), nil)
-		case role == roleStatement, table != nil && !p.undone.drops(p.tx.events):
-			return true, r.present(role, event, table)
+		case role == roleStatement, table != nil && !p.undone.has(p.tx.events):
+			err := r.present(role, event, table)
+			r.event.Rows.Doubtful = p.doubtful.has(p.tx.events)
+			return true, err
 		}
 	}
 	p.close()

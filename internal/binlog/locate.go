@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,6 +38,9 @@ type Location struct {
 	Position position.Position
 	// Reason is a clause for a person. It is empty if the position is usable just as it was saved.
 	Reason string
+	// OnOtherNode is true if the position was found on a Galera node that it does not come from. The log then
+	// goes on only for InnoDB tables, since each node has its own rows in any other.
+	OnOtherNode bool
 }
 
 func unusable(standing Standing, format string, args ...any) Location {
@@ -46,13 +50,21 @@ func unusable(standing Standing, format string, args ...any) Location {
 type locateKey struct {
 	offset                    position.Offset
 	gtid, server, fingerprint string
+	node, witnesses           string
+	time                      int64
 }
 
 // Locate finds a saved position in the log. It may lack its server and fingerprint, and either its offset
 // or its GTID set; an offset without a fingerprint may lie inside a transaction.
 func (l *Log) Locate(ctx context.Context, saved position.Position) (Location, error) {
-	key := locateKey{saved.Offset, saved.GTID.String(), saved.Server, saved.Fingerprint}
-	found, err := l.located.get(key, func() (Location, error) { return l.locate(ctx, saved) })
+	key := locateKey{saved.Offset, saved.GTID.String(), saved.Server, saved.Fingerprint, saved.Node, saved.Witnesses, saved.Time.Unix()}
+	found, err := l.located.get(key, func() (Location, error) {
+		found, err := l.locate(ctx, saved)
+		if unreadable, ok := errors.AsType[*unreadableError](err); ok {
+			return unusable(Purged, "the server's log cannot be read from the position on (%v)", unreadable.cause), nil
+		}
+		return found, err
+	})
 	if err != nil {
 		return Location{}, fmt.Errorf("look for the position %s: %w", saved, err)
 	}
@@ -71,6 +83,10 @@ type search struct {
 	files            fileList
 	// On MariaDB, logged lists the last GTID of each domain and server, and applied the last that replication applied.
 	logged, applied string
+	// onOtherNode is true once saved has been narrowed to what the nodes of a cluster share.
+	onOtherNode bool
+	// lastBegan is when the last transaction of the saved set that was met in the log ran.
+	lastBegan time.Time
 }
 
 func (l *Log) newSearch(ctx context.Context, saved position.Position) (s *search, err error) {
@@ -111,7 +127,7 @@ func (l *Log) locate(ctx context.Context, saved position.Position) (Location, er
 		}
 	}
 	switch {
-	case saved.Offset.IsZero(), saved.Server != "" && saved.Server != l.server.Identity:
+	case saved.Offset.IsZero(), s.isFromElsewhere():
 		return s.byGTID(ctx)
 	case at >= 0 && saved.Fingerprint == "":
 		return s.byOffset(ctx, s.files[at])
@@ -127,6 +143,12 @@ func (l *Log) locate(ctx context.Context, saved position.Position) (Location, er
 	return unusable(Foreign, "the server has no file %s: its binary log runs from %s to %s", saved.File, s.files[0].File, s.files.end().File), nil
 }
 
+// isFromElsewhere reports whether the position is another server's. The nodes of a cluster may share an identity.
+func (s *search) isFromElsewhere() bool {
+	own := &s.log.settings
+	return s.saved.Server != "" && (s.saved.Server != s.log.server.Identity || own.cluster.IsMember && s.saved.Node != own.node)
+}
+
 // byFingerprint reports whether the file of the saved name is the same file.
 func (s *search) byFingerprint(ctx context.Context, fileEnd position.Offset) (found Location, same bool, err error) {
 	saved := s.saved
@@ -138,10 +160,15 @@ func (s *search) byFingerprint(ctx context.Context, fileEnd position.Offset) (fo
 		return unusable(Behind, "%s ends at byte %d, before the saved position %d, so the server has lost transactions "+
 			"in a crash or was restored from a backup", saved.File, fileEnd.Pos, saved.Pos), true, nil
 	}
-	found.Position = position.Position{Offset: saved.Offset, Server: s.log.server.Identity, Fingerprint: saved.Fingerprint}
-	if s.log.settings.gtids {
-		found.Position.GTID = saved.GTID
+	found.Position = s.log.positionAt(saved.Offset, head)
+	if !s.log.settings.gtids || saved.GTID.IsEmpty() {
+		return found, true, nil
 	}
+	if !saved.GTID.Contains(s.purged) {
+		return unusable(Purged, "the server has transactions that follow the position and are in none of its log's files: %s",
+			brief(s.purged.Without(saved.GTID))), true, nil
+	}
+	found.Position.GTID, found.Position.Witnesses = saved.GTID, saved.Witnesses
 	return found, true, nil
 }
 
@@ -183,10 +210,13 @@ func (s *search) afterPurge(ctx context.Context) (Location, error) {
 	switch {
 	case err != nil:
 		return Location{}, err
-	case saved.GTID.IsEmpty() || start.GTID.IsEmpty() || !saved.GTID.Contains(start.GTID):
+	case saved.GTID.IsEmpty() || start.GTID.IsEmpty() || !saved.GTID.Contains(start.GTID),
+		saved.Node != "" && saved.Node != s.log.settings.node: // Another server with this server_id may have got as far.
 		return unusable(Purged, "%s: the server's oldest binary log file is %s", gone, oldest.File), nil
 	case start.GTID.Equal(saved.GTID):
-		return Location{Position: start, Reason: gone + ", but nothing after the position went with it"}, nil
+		start.Witnesses = saved.Witnesses
+		err := s.keepStops(ctx, &start, true)
+		return Location{Position: start, Reason: gone + ", but nothing after the position went with it"}, err
 	case saved.Server == "":
 		return s.byGTID(ctx)
 	}

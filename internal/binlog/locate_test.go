@@ -198,7 +198,7 @@ func TestALogThatLostItsTail(t *testing.T) {
 		f.insert(3)
 		f.locate(lost, Behind)
 		f.same("before the cut", f.locate(kept, Usable), kept)
-		f.equal("the story", f.storyFrom(start), "+1 | +3 |")
+		f.equal("the story", f.storyFrom(start), "+1 | crash lost +3 |")
 	})
 }
 

@@ -51,12 +51,18 @@ type Log struct {
 	located cache[locateKey, Location]
 	heads   cache[string, *fileHead]
 	starts  cache[string, position.Position]
+	stops   cache[string, []Event]
+	started cache[struct{}, time.Time]
+
+	skipped skippedStops
 }
 
 func (l *Log) forget() {
 	l.located.Clear()
 	l.heads.Clear()
 	l.starts.Clear()
+	l.stops.Clear()
+	l.started.Clear()
 }
 
 // cache keeps answers that were given without an error.

@@ -84,18 +84,29 @@ func (l *Log) Observe(ctx context.Context) (position.Position, error) {
 		return position.Position{}, err
 	}
 	if seen.end != l.observed.Offset {
-		head, err := l.readHead(ctx, seen.end)
-		if err != nil {
+		if l.observed, err = l.describe(ctx, seen.end); err != nil {
 			return position.Position{}, err
 		}
-		set, err := l.setAt(ctx, seen.end)
-		if err != nil {
-			return position.Position{}, fmt.Errorf("find the GTID set at %s: %w", seen.end, err)
-		}
-		l.observed = position.Position{Offset: seen.end, GTID: set, Server: l.server.Identity, Fingerprint: head.fingerprint(seen.end.Pos)}
 	}
 	l.observed.Time = seen.time
 	return l.observed, nil
+}
+
+// describe gives the position of a visible boundary, but for its time.
+func (l *Log) describe(ctx context.Context, at position.Offset) (position.Position, error) {
+	head, found, err := l.readWitnesses(ctx, at)
+	if err == nil && len(found) == 0 && l.settings.gtids && !head.previous.IsEmpty() {
+		found, err = l.earlierWitnesses(ctx, at.File)
+	}
+	if err != nil {
+		return position.Position{}, err
+	}
+	p := l.positionAt(at, head)
+	if p.GTID, err = l.setAt(ctx, at); err != nil {
+		return position.Position{}, fmt.Errorf("find the GTID set at %s: %w", at, err)
+	}
+	p.Witnesses = found.String()
+	return p, nil
 }
 
 // setAt gives exactly the transactions before a visible boundary. The server's own set may be further on.

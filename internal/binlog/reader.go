@@ -35,7 +35,8 @@ const (
 	// BoundaryEvent follows each transaction that gave an event, and each long stretch that gave none.
 	// The Reader's position then covers all that was given.
 	BoundaryEvent
-	// UncleanStopEvent has the reason why log and tables may differ since the server stopped without closing its log.
+	// UncleanStopEvent tells that the server stopped without closing its log. Whether log and tables may differ
+	// since then depends on the Log's Durability and on a table's engine.
 	UncleanStopEvent
 )
 
@@ -175,6 +176,8 @@ func (r *Reader) next(ctx context.Context, until position.Offset) (*Event, error
 		var ready bool
 		var err error
 		switch {
+		case len(c.notices) > 0:
+			r.event, c.notices, ready = c.notices[0], c.notices[1:], true
 		case r.phase == draining:
 			ready, err = r.drain()
 		case r.phase == replaying:
@@ -268,7 +271,7 @@ func (r *Reader) conclude(ctx context.Context) (ready bool, err error) {
 	case len(r.batch.items) == 0:
 		r.phase = finished
 	default:
-		r.batch.undone, r.phase = tx.undone, draining
+		r.batch.rollbacks, r.phase = tx.rollbacks, draining
 	}
 	return false, nil
 }
@@ -276,7 +279,9 @@ func (r *Reader) conclude(ctx context.Context) (ready bool, err error) {
 func (r *Reader) drain() (ready bool, err error) {
 	for next := r.batch.next(); next != nil; next = r.batch.next() {
 		if next.role != roleRows || !r.current.keepsAll || r.want(next.table.Name) {
-			return true, r.present(next.role, r.batch.bytes[next.from:next.to], next.table)
+			err := r.present(next.role, r.batch.bytes[next.from:next.to], next.table)
+			r.event.Rows.Doubtful = r.batch.doubtful.has(next.number)
+			return true, err
 		}
 	}
 	r.batch.clear()
@@ -302,7 +307,7 @@ func (r *Reader) present(role role, data []byte, table *TableMap) (err error) {
 		r.event.Reason = string(data)
 	}
 	if err != nil {
-		return fmt.Errorf("read the transaction at %s in the binary log: %w", r.event.Start, err)
+		return withRemedy(fmt.Errorf("read the transaction at %s in the binary log: %w", r.event.Start, err))
 	}
 	return nil
 }

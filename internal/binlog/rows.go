@@ -24,6 +24,9 @@ const (
 type Rows struct {
 	Operation Operation
 	Map       *TableMap
+	// Doubtful is true if the log does not tell whether the changes were rolled back to a savepoint. Their images
+	// then only name rows that may have changed, which have to be read from the table.
+	Doubtful bool
 
 	data          []byte
 	before, after imageShape
@@ -136,7 +139,7 @@ func (r *Rows) Next(before, after *Image) (bool, error) {
 		ok = r.readImage(after, r.after)
 	}
 	if !ok {
-		return false, fmt.Errorf("a row of %s in the binary log does not match its table map: recopy the stream", r.Map.Name)
+		return false, fmt.Errorf("a row of %s in the binary log does not match its table map; %s", r.Map.Name, resyncRemedy)
 	}
 	return true, nil
 }

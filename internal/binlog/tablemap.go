@@ -128,7 +128,7 @@ func (m *TableMap) describe() error {
 		fixed, prefix, known := stored.Width()
 		if !known {
 			return fmt.Errorf("column %d of %s has type %d in the binary log, which the tap cannot read: "+
-				"use another replication method for the table", i+1, m.Name, kind)
+				"use another replication method for the table, or change the column and run `tap-mysql state resync`", i+1, m.Name, kind)
 		}
 		if kind == mysql.MYSQL_TYPE_JSON {
 			m.jsonColumns++
@@ -136,7 +136,7 @@ func (m *TableMap) describe() error {
 		m.Columns, m.widths = append(m.Columns, stored), append(m.widths, width{uint8(fixed), uint8(prefix)})
 	}
 	if f.short || metadata.short {
-		return fmt.Errorf("the table map of %s: %w", m.Name, errMalformed)
+		return withRemedy(fmt.Errorf("the table map of %s: %w", m.Name, errMalformed))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package binlog
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -48,6 +49,8 @@ type transaction struct {
 	gtid  position.GTID
 	// micros is the time of the commit, as nearly as the log tells it.
 	micros int64
+	// began is the earliest second that its events show, which a replica's log keeps.
+	began uint32
 	// length is its bytes in the file, which MySQL gives from 8.0 on.
 	length uint64
 	// events counts the events so far, and so numbers the current one.
@@ -59,9 +62,9 @@ type transaction struct {
 	inert bool
 	xa    bool
 	xid   string
-	// savepoints maps a name to the number of the event that set it.
-	savepoints map[string]int
-	undone     undone
+
+	savepoints savepoints
+	rollbacks
 	// loss explains the last event whose role was roleLoss.
 	loss string
 
@@ -71,29 +74,10 @@ type transaction struct {
 	inflater inflater
 }
 
-// undone lists the events that were rolled back, as ranges in order.
-type undone []struct{ first, last int }
-
-// drops reports whether an event was rolled back. The numbers asked about must not fall.
-func (u *undone) drops(event int) bool {
-	for len(*u) > 0 && (*u)[0].last < event {
-		*u = (*u)[1:]
-	}
-	return len(*u) > 0 && (*u)[0].first <= event
-}
-
-// undoSince marks the events from the given one to the current one as rolled back.
-func (t *transaction) undoSince(first int) {
-	for len(t.undone) > 0 && t.undone[len(t.undone)-1].first >= first {
-		t.undone = t.undone[:len(t.undone)-1]
-	}
-	t.undone = append(t.undone, struct{ first, last int }{first, t.events})
-}
-
 func (t *transaction) begin(start position.Offset) {
 	t.start, t.gtid, t.micros, t.length = start, position.GTID{}, 0, 0
 	t.events, t.fate, t.open, t.inert, t.xa, t.xid = 0, undecided, false, false, false, ""
-	t.savepoints, t.undone = nil, nil
+	t.savepoints, t.rollbacks, t.began = savepoints{}, rollbacks{}, math.MaxUint32
 }
 
 // follow takes in the transaction's next event.
@@ -101,6 +85,7 @@ func (t *transaction) follow(event rawEvent) (role, error) {
 	if t.events++; t.micros == 0 {
 		t.micros = int64(event.seconds()) * 1e6
 	}
+	t.began = min(t.began, event.seconds())
 	switch kind := event.kind(); kind {
 	case replication.TABLE_MAP_EVENT:
 		return roleMap, nil
@@ -132,7 +117,7 @@ func (t *transaction) follow(event rawEvent) (role, error) {
 			return roleRows, nil
 		}
 		if event.flags()&replication.LOG_EVENT_IGNORABLE_F == 0 {
-			return roleNone, fmt.Errorf("an event of type %d is unknown and may hold changes: upgrade the tap", kind)
+			return roleNone, damageError(fmt.Sprintf("an event of type %d is unknown to this release of the tap, and may hold changes", kind))
 		}
 	}
 	return roleNone, nil
@@ -154,15 +139,12 @@ func (t *transaction) followQuery(text []byte) role {
 		t.fate = committed
 	case string(text) == "ROLLBACK":
 		// Rows of tables that cannot roll back are always logged in a group of their own, which commits.
-		t.undoSince(0)
+		t.undone.add(0, t.events)
 		t.fate = rolledBack
 	case bytes.HasPrefix(text, []byte("SAVEPOINT ")):
-		if t.savepoints == nil {
-			t.savepoints = map[string]int{}
-		}
-		t.savepoints[unquote(after("SAVEPOINT "))] = t.events
+		t.savepoints.set(savepointName(string(text[len("SAVEPOINT "):])), t.events)
 	case bytes.HasPrefix(text, []byte("ROLLBACK TO ")):
-		return t.rollBackTo(unquote(after("ROLLBACK TO ")))
+		return t.rollBackTo(string(text[len("ROLLBACK TO "):]))
 	case bytes.HasPrefix(text, []byte("XA START ")):
 		t.open, t.xa = true, true
 	case bytes.HasPrefix(text, []byte("XA END ")):
@@ -179,22 +161,17 @@ func (t *transaction) followQuery(text []byte) role {
 	return roleNone
 }
 
-func (t *transaction) rollBackTo(name string) role {
-	since, found := t.savepoints[name]
-	if !found {
-		t.loss = fmt.Sprintf("a transaction rolls back to the savepoint %q, which the log does not show being set", name)
+func (t *transaction) rollBackTo(identifier string) role {
+	set := t.savepoints.rollBackTo(savepointName(identifier))
+	if len(set) == 0 {
+		t.loss = fmt.Sprintf("a transaction rolls back to the savepoint %s, which the log does not show being set", identifier)
 		return roleLoss
 	}
-	t.undoSince(since)
-	return roleNone
-}
-
-func unquote(identifier string) string {
-	if len(identifier) < 2 || (identifier[0] != '`' && identifier[0] != '"') {
-		return identifier
+	first, latest := set[0], set[len(set)-1]
+	if t.undone.add(latest, t.events); first < latest {
+		t.doubtful.add(first, latest)
 	}
-	quote := identifier[:1]
-	return strings.ReplaceAll(identifier[1:len(identifier)-1], quote+quote, quote)
+	return roleNone
 }
 
 func (t *transaction) readPrepare(body []byte) error {

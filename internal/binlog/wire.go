@@ -3,7 +3,6 @@ package binlog
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"math/bits"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -15,8 +14,6 @@ const (
 	headerSize   = replication.EventHeaderSize
 	checksumSize = replication.BinlogChecksumLength
 )
-
-var errMalformed = errors.New("the event is malformed")
 
 // rawEvent is an event's header and body, without its checksum.
 type rawEvent []byte

@@ -20,16 +20,16 @@ type preparedSet struct {
 
 // preparation is the first half of an XA transaction. Without a batch it has to be read again.
 type preparation struct {
-	start  position.Offset
-	undone undone
-	batch  *batch
+	start position.Offset
+	rollbacks
+	batch *batch
 }
 
 func (s *preparedSet) add(tx *transaction, b *batch, overflowed bool) {
 	s.take(tx.xid)
-	p := preparation{start: tx.start, undone: tx.undone}
+	p := preparation{start: tx.start, rollbacks: tx.rollbacks}
 	if !overflowed && s.size+b.size() <= batchLimit {
-		p.batch = &batch{items: slices.Clone(b.items), bytes: slices.Clone(b.bytes), undone: tx.undone}
+		p.batch = &batch{items: slices.Clone(b.items), bytes: slices.Clone(b.bytes), rollbacks: tx.rollbacks}
 		s.size += b.size()
 	}
 	if s.byXID == nil {
@@ -62,7 +62,7 @@ func (r *Reader) commitPrepared(ctx context.Context) (ready bool, err error) {
 		reason := fmt.Sprintf("the XA transaction %s was committed, but its changes were logged in a file that has been purged", xid)
 		return true, r.present(roleLoss, []byte(reason), nil)
 	case p.batch == nil:
-		r.startReplay(p.start, p.undone)
+		r.startReplay(p.start, p.rollbacks)
 	default:
 		r.batch, r.current.keepsAll, r.phase = *p.batch, true, draining
 	}
@@ -85,7 +85,7 @@ func (r *Reader) searchPrepared(ctx context.Context, xid string) error {
 		open := map[string]preparation{}
 		_, err := r.log.walk(ctx, start, earlier(file, s.unsearched), func(tx *transaction) bool {
 			if delete(open, tx.xid); tx.fate == prepared {
-				open[tx.xid] = preparation{start: tx.start, undone: tx.undone}
+				open[tx.xid] = preparation{start: tx.start, rollbacks: tx.rollbacks}
 			}
 			return true
 		})

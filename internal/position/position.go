@@ -64,6 +64,10 @@ type Position struct {
 	Server string
 	// Fingerprint is a digest of the head of the file, which tells it from a later file of the same name.
 	Fingerprint string
+	// Node is a digest of where a MariaDB server ran, since several may have one identity.
+	Node string
+	// Witnesses describes a transaction or two of the GTID set, so that another server can be shown to mean the same by it.
+	Witnesses string
 	// Time is the time on the source up to which the log is covered.
 	Time time.Time
 }

@@ -34,6 +34,17 @@ func ParseGTIDSet(text string) (GTIDSet, error) {
 	return b.Set(), nil
 }
 
+// ParseGTID reads one transaction's GTID, and reports whether the text was one.
+func ParseGTID(text string) (GTID, bool) {
+	switch set, _ := ParseGTIDSet(text); {
+	case len(set.heads) == 1:
+		return set.heads[0], true
+	case len(set.spans) == 1 && set.spans[0].first == set.spans[0].last:
+		return GTID{Source: set.spans[0].source, Number: set.spans[0].first}, true
+	}
+	return GTID{}, false
+}
+
 func (b *Builder) parse(part string) error {
 	if numbers := mariaDBPattern.FindStringSubmatch(part); numbers != nil {
 		return b.parseHead(numbers[1], numbers[2], numbers[3])
