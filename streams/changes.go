@@ -92,6 +92,7 @@ func (f *follower) takeRows(ctx context.Context, event *binlog.Event) error {
 		return err
 	}
 	f.decoded = true
+	f.warnOfUnsteadyColumn()
 	err := eachChange(event, f.decoder, &f.tail.before, &f.tail.after, func(c *change) error { return f.takeChange(ctx, c) })
 	if errors.Is(err, value.ErrMismatch) {
 		err = f.reportMisfit(value.ErrMismatch, event)

@@ -224,19 +224,26 @@ func (v *survey) informOfTables(ctx context.Context, session *ddl.Context) {
 	}
 }
 
-// adviseOnFormulas names the virtual columns that the tap cannot keep equal to the source.
+// adviseOnFormulas names the virtual columns that no method but FULL_TABLE can keep up with.
 func (w *work) adviseOnFormulas() {
 	live := w.shape.Table
 	for i := range live.Columns {
-		switch column := &live.Columns[i]; {
-		case !column.Virtual || w.planned.Method == spec.FullTable || !w.shape.Emits(column.Name) && !w.filtersBy(column.Name):
-		case live.Computes(column, func(f *table.Formula) bool { return f.Volatile }):
-			w.advise("virtual column %s changes with no write to its row, so the target's values go out of date; "+
-				"deselect it, or use FULL_TABLE", column.Name)
-		case w.planned.Method == spec.LogBased && live.VariesBySession(column) && !w.shape.CanReread():
-			w.advise("virtual column %s depends on the session's settings, such as its time zone, so a logged row may not have "+
-				"the value that a copy gives; deselect it, or give the table a primary key", column.Name)
+		column := &live.Columns[i]
+		isVolatile := column.Virtual && live.Computes(column, func(f *table.Formula) bool { return f.Volatile })
+		if isVolatile && w.planned.Method != spec.FullTable && (w.shape.Emits(column.Name) || w.filtersBy(column.Name)) {
+			w.advise("virtual column %s changes with no write to its row, so what was delivered goes out of date; "+
+				"leave it out, or use FULL_TABLE", column.Name)
 		}
+	}
+}
+
+// warnOfUnsteadyColumn answers logged rows that hold a virtual column as the writer's session computed it.
+func (f *follower) warnOfUnsteadyColumn() {
+	const topic = "unsteady"
+	if f.decoder.Unsteady != "" && !f.draining && !slices.Contains(f.reported, topic) {
+		f.warn(topic, fmt.Sprintf("rows from the log may differ from a copy in virtual column %s, since the log holds it as the writer computed it "+
+			"(say, in its time zone), and the stream has no key to read them by; add a primary key or leave the column out, "+
+			"then run `tap-mysql state resync`", f.decoder.Unsteady))
 	}
 }
 

@@ -82,7 +82,9 @@ func (d *draft) altered(s *slot) []Change {
 	if s.was.Name != s.Name {
 		changes = append(changes, Change{Column: s.Name, Was: s.was.Name, Effect: Renamed, Detail: "was renamed from " + s.was.Name})
 	}
-	effect := retyped(s.was, &s.Column, d.context.hasMode(modePadChar))
+	// A shadow is filled under the sql_mode of its ALTER, which has been judged.
+	mayPadChar := d.context.hasMode(modePadChar) || d.context == noStatement && !d.fillsShadow
+	effect := retyped(s.was, &s.Column, mayPadChar)
 	switch cause := d.rewriting(s); {
 	case cause != "":
 		return append(changes, Change{Column: s.Name, Effect: Rewritten, Detail: cause})

@@ -34,8 +34,8 @@ var (
 		utc_date utc_time utc_timestamp rand random_bytes uuid uuid_short sys_guid connection_id`)
 )
 
-// ReadFormula reads a generated column's expression, as the server prints it. defaultOf gives a column's default in
-// any form, so that the digest changes with what DEFAULT() gives.
+// ReadFormula reads a generated column's expression, as the server prints it. defaultOf gives a column's default as
+// printed too, so that the digest changes with what DEFAULT() gives.
 func ReadFormula(expression string, column *table.Column, in *table.Definition, defaultOf func(column string) string) *table.Formula {
 	r := formulaReader{column: column, in: in, tokens: tokenize(expression)}
 	for at := range r.tokens {
@@ -50,6 +50,10 @@ func ReadFormula(expression string, column *table.Column, in *table.Definition, 
 	if r.ReadsDefaults {
 		for _, name := range r.Inputs {
 			defaults = append(defaults, defaultOf(name))
+		}
+		// On MariaDB, DEFAULT() evaluates a default such as NOW().
+		if slices.ContainsFunc(tokenize(strings.Join(defaults, " ")), func(t token) bool { return t.is(volatileWords...) }) {
+			r.Volatile, r.BySession = true, true
 		}
 	}
 	r.Digest = digest(r.tokens, defaults...)
@@ -112,8 +116,9 @@ func (r *formulaReader) readInput(at int) bool {
 		r.Inputs = append(r.Inputs, input.Name)
 	}
 	before, after := cursor{ahead: r.tokens[max(at-2, 0):at]}, cursor{ahead: r.tokens[at+1:]}
-	isInstant := input.Type == "timestamp" && before.sees("UNIX_TIMESTAMP (")
-	if isNullTest := after.sees("IS NULL", "IS NOT NULL") || before.sees("ISNULL (") && after.sees(")"); !isNullTest && !(isInstant && after.sees(")")) {
+	isInstant := input.Type == "timestamp" && before.sees("UNIX_TIMESTAMP (") && after.sees(")")
+	isNullTest := after.sees("IS NULL", "IS NOT NULL") || before.sees("ISNULL (") && after.sees(")")
+	if !isNullTest && !isInstant {
 		r.values = append(r.values, input)
 	}
 	return true

@@ -114,7 +114,8 @@ func TestChanges(t *testing.T) {
 
 func TestCompare(t *testing.T) {
 	for _, tc := range []struct{ before, after, want string }{
-		{"a INT, b CHAR(2), g INT AS (a)", "g INT AS (a), b TEXT, a INT", ""},
+		{"a CHAR(2)", "a VARCHAR(2)", "a Rewritten"}, // The sql_mode may have padded it.
+		{"a INT, b VARCHAR(2), g INT AS (a)", "g INT AS (a), b TEXT, a INT", ""},
 		{"a INT, b INT", "a BIGINT, c INT DEFAULT 1", "b Dropped; a Widened; c AddedEmpty"},
 		{"a INT", "a INT, b INT NOT NULL, c INT AS (a)", "b AddedFilled; c AddedFilled"},
 		{"a INT, b DATETIME(3)", "a INT NOT NULL, b DATETIME", "a Rewritten; b Rewritten"},

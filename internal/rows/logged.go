@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/ddl"
@@ -22,6 +23,8 @@ type Decoder struct {
 	exact bool
 	// findable is false when their keys cannot be looked up in today's table.
 	findable bool
+	// Unsteady names a virtual column whose logged values are sent, although SELECT may give others.
+	Unsteady string
 
 	filter       *filter.Bound
 	filterCells  []Cell
@@ -54,32 +57,41 @@ func (s *Shape) Decoder(definition *table.Definition, tableMap *binlog.TableMap)
 			d.addField(cell, column.Name)
 		}
 	}
-	d.exact = d.exact && !slices.ContainsFunc(s.Columns, s.mustSelect)
 	d.findKey()
 	d.findable = len(s.Key) > 0
 	for i, cell := range d.key {
 		// Text that fits today's column reads the same in it.
 		d.findable = d.findable && cell.at >= 0 && (keyset.SharesTokens(cell.column, s.Key[i]) || cell.column.IsText() && s.Key[i].IsText())
 	}
-	if s.filterMustSelect() {
+	if leftToServer := d.distrustVirtualColumns(); leftToServer {
 		return d, nil
 	}
 	return d, d.bindFilter()
 }
 
-// mustSelect reports whether a logged value of the column is passed over, because it is the one that the writer's
-// session computed. The row is then read by its key, so a stream that cannot find its rows takes what is logged.
-func (s *Shape) mustSelect(column *table.Column) bool {
-	return s.Table.VariesBySession(column) && s.CanReread()
+// distrustVirtualColumns notes the columns whose logged values are those that the writer's session computed. It
+// reports whether the filter reads one, and so cannot judge an image.
+func (d *Decoder) distrustVirtualColumns() (blindsFilter bool) {
+	s := d.shape
+	for i := range s.Table.Columns {
+		column := &s.Table.Columns[i]
+		if !s.Table.MayLogAnotherValue(column) {
+			continue
+		}
+		emitted := s.Emits(column.Name)
+		filtered := s.Filter != nil && slices.ContainsFunc(s.Filter.Columns(), func(name string) bool { return strings.EqualFold(name, column.Name) })
+		if s.canReread() {
+			d.exact, blindsFilter = d.exact && !emitted, blindsFilter || filtered
+		} else if emitted || filtered {
+			d.Unsteady = column.Name
+		}
+	}
+	return blindsFilter
 }
 
-func (s *Shape) filterMustSelect() bool {
-	return s.Filter != nil && slices.ContainsFunc(s.Filter.Columns(), func(name string) bool { return s.mustSelect(s.Table.Column(name)) })
-}
-
-// CanReread reports whether a logged row can be found in the table by its key properties.
-func (s *Shape) CanReread() bool {
-	return len(s.Key) > 0 && !slices.ContainsFunc(s.Key, s.Table.VariesBySession)
+// canReread reports whether a logged row can be found in the table by its key properties.
+func (s *Shape) canReread() bool {
+	return len(s.Key) > 0 && !slices.ContainsFunc(s.Key, s.Table.MayLogAnotherValue)
 }
 
 // cellFor finds a declared column in these rows, if its values of that time are those of today.
@@ -125,7 +137,7 @@ func (d *Decoder) SameKey(before, after *binlog.Image) bool {
 // Cell finds one of today's columns in these rows. It gives nil if its tokens of that time, or in that session, differ.
 func (d *Decoder) Cell(column *table.Column) *Cell {
 	at := d.definition.Find(column.Name)
-	if at < 0 || d.shape.mustSelect(column) || !keyset.SharesTokens(&d.definition.Columns[at], column) {
+	if at < 0 || d.shape.Table.MayLogAnotherValue(column) || !keyset.SharesTokens(&d.definition.Columns[at], column) {
 		return nil
 	}
 	cell, err := d.cellAt(at)

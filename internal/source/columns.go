@@ -8,11 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-
-	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/table"
 )
 
@@ -57,29 +53,6 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 		c.setFormulas(t, rows)
 	}
 	return hints, err
-}
-
-func (c *Conn) setFormulas(t *table.Table, rows []Row) {
-	defaultOf := func(column string) string { return rows[t.Find(column)].Text(9) }
-	for i := range t.Columns {
-		if column := &t.Columns[i]; column.Generated {
-			expression := rows[i].Text(8)
-			if !c.server.MariaDB && c.server.Major >= 8 {
-				expression = restoreExpression(expression)
-			}
-			column.Formula = ddl.ReadFormula(expression, column, &t.Definition, defaultOf)
-		}
-	}
-}
-
-// restoreExpression undoes what MySQL 8 does to an expression: it escapes it once more, and takes its bytes for characters.
-func restoreExpression(shown string) string {
-	text, _ := cutQuoted("'" + shown + "'")
-	raw, err := charmap.ISO8859_1.NewEncoder().String(text)
-	if err != nil || !utf8.ValidString(raw) {
-		return text
-	}
-	return raw
 }
 
 // setType reads a bare type such as "decimal" and its full form, such as "decimal(10,2) unsigned".

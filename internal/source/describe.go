@@ -162,6 +162,9 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 			doubtful = append(doubtful, t.Name)
 		}
 	}
+	if err := c.markEarlyVirtuals(ctx, found); err != nil {
+		return nil, nil, err
+	}
 	return found, doubtful, c.markJSONColumns(ctx, found)
 }
 

@@ -62,9 +62,11 @@ type Table struct {
 	Indexes []Index
 	// HasSearchIndex is true if it also has a FULLTEXT, SPATIAL or VECTOR index.
 	HasSearchIndex bool
-	IsView         bool
-	Engine         string
-	EstimatedRows  int64
+	// LogsVirtualsEarly is true if the server may log virtual columns as they were before a trigger changed the row.
+	LogsVirtualsEarly bool
+	IsView            bool
+	Engine            string
+	EstimatedRows     int64
 	// OnMySQL57 marks a table of MySQL 5.7, which prints JSON numbers in its own way.
 	OnMySQL57 bool
 }

@@ -38,7 +38,7 @@ func (d *Definition) Computes(column *Column, test func(*Formula) bool) bool {
 	return false
 }
 
-// VariesBySession reports whether the value that a writer logs for the column may not be the one that SELECT gives.
-func (d *Definition) VariesBySession(column *Column) bool {
-	return column.Virtual && d.Computes(column, func(f *Formula) bool { return f.BySession })
+// MayLogAnotherValue reports whether the value that a writer logs for the column may not be the one that SELECT gives.
+func (t *Table) MayLogAnotherValue(column *Column) bool {
+	return column.Virtual && (t.LogsVirtualsEarly || t.Computes(column, func(f *Formula) bool { return f.BySession }))
 }
