@@ -2,6 +2,7 @@ package ddltest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tap-mysql/internal/table"
@@ -118,14 +119,18 @@ func (w *Workload) onMariaDB(text string) string {
 	return ""
 }
 
-// anyColumn gives a column other than the key, if there is one.
+// anyColumn gives a column that may be changed, if there is one.
 func (w *Workload) anyColumn() *table.Column {
 	for {
 		column := &w.live.Columns[w.random.IntN(len(w.live.Columns))]
-		if column.Name != Key || len(w.live.Columns) == 1 {
+		if !isFixed(*column) || !slices.ContainsFunc(w.live.Columns, func(c table.Column) bool { return !isFixed(c) }) {
 			return column
 		}
 	}
+}
+
+func isFixed(column table.Column) bool {
+	return slices.Contains([]string{Key, Sequence, generatedKey}, column.Name)
 }
 
 func (w *Workload) anyColumnName() string { return table.Quote(w.anyColumn().Name) }
