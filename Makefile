@@ -29,6 +29,7 @@ demo: build
 soak:
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions' -timeout 0
+	VERDICT_SEEDS=400 go test -count=1 -v ./tests -run '^TestVerdicts$$' -timeout 0
 
 # BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano.
 bench:
