@@ -41,7 +41,14 @@ linters:
                   tap-mysql/internal/keyset, tap-mysql/internal/filter, tap-mysql/internal/value,
                   tap-mysql/internal/singer, tap-mysql/internal/position, tap-mysql/internal/progress,
                   tap-mysql/internal/textfile, tap-mysql/internal/spec, tap-mysql/internal/table,
-                  tap-mysql/internal/fault]
+                  tap-mysql/internal/fault, tap-mysql/internal/pgclient]
+        loader:
+          files: ["${base-path}/internal/loader/**", "${base-path}/cmd/target-pg/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: tap-mysql/, desc: the loader shares only the messages and generic packages with the tap}]
+          allow: [tap-mysql/internal/loader, tap-mysql/internal/singer, tap-mysql/internal/pgclient,
+                  tap-mysql/internal/process, tap-mysql/internal/progress, tap-mysql/internal/textfile,
+                  tap-mysql/internal/table, tap-mysql/internal/fault]
         streams:
           files: ["${base-path}/streams/*.go", "!$test"]
           list-mode: lax
