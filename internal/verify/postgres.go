@@ -4,18 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/pgclient"
 )
-
-const connectTimeout = 30 * time.Second
 
 // postgres reads the tables of a PostgreSQL database, in transactions that cannot write.
 type postgres struct {
@@ -25,13 +20,7 @@ type postgres struct {
 	tables map[*delivery]*match
 }
 
-// postgresScheme also takes the SQLAlchemy spelling that the targets' own settings use.
-var postgresScheme = regexp.MustCompile(`(?i)^postgres(ql)?(\+\w+)?://`)
-
-func postgresAddress(against string) (address string, ok bool) {
-	scheme := postgresScheme.FindString(against)
-	return "postgres://" + against[len(scheme):], scheme != ""
-}
+func postgresAddress(against string) (address string, ok bool) { return pgclient.Address(against) }
 
 func openPostgres(ctx context.Context, address string) (*postgres, error) {
 	config, err := pgconn.ParseConfig(address)
@@ -41,41 +30,10 @@ func openPostgres(ctx context.Context, address string) (*postgres, error) {
 	}
 	p := &postgres{schema: config.RuntimeParams["schema"], tables: map[*delivery]*match{}}
 	delete(config.RuntimeParams, "schema")
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	if p.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		return nil, fmt.Errorf("cannot connect to PostgreSQL: %s", connectAdvice(err))
+	if p.conn, err = pgclient.Connect(ctx, config, "--against"); err != nil {
+		return nil, err
 	}
 	return p, nil
-}
-
-// connectAdvice quotes no part of the error, because a URL that was split in the wrong place puts pieces
-// of the password into the names of the host and the database.
-func connectAdvice(err error) string {
-	var refusal *pgconn.PgError
-	switch {
-	case errors.As(err, &refusal) && strings.HasPrefix(refusal.Code, "28"):
-		return "it refused the user or the password; check them in --against or PGPASSWORD, and check pg_hba.conf"
-	case refusal != nil && refusal.Code == "3D000":
-		return "the database does not exist; check its name in --against"
-	case refusal != nil && refusal.Code == "42704":
-		return "it does not know a parameter; check what follows the ? in --against"
-	case refusal != nil:
-		return "it refused the connection with SQLSTATE " + refusal.Code + "; see the server's log"
-	case errors.As(err, new(*net.DNSError)):
-		return "the host name is not known; check it in --against"
-	case pgconn.Timeout(err) || os.IsTimeout(err):
-		return "it did not answer in time; check the host and port in --against"
-	case errors.As(err, new(*net.OpError)):
-		return "nothing accepts connections there; check the host and port in --against"
-	default:
-		return "the handshake failed; check the port, sslmode and certificates in --against"
-	}
 }
 
 func (p *postgres) close() {
@@ -85,7 +43,7 @@ func (p *postgres) close() {
 }
 
 // beginReading fixes how values are printed. With row_security off, a policy that would hide rows is an error.
-const beginReading = `BEGIN READ ONLY; SET LOCAL DateStyle = 'ISO'; SET LOCAL TimeZone = 'UTC';
+const beginReading = `BEGIN READ ONLY; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres'; SET LOCAL TimeZone = 'UTC';
 	SET LOCAL extra_float_digits = 3; SET LOCAL statement_timeout = 0; SET LOCAL row_security = off`
 
 // query streams the rows of one statement as text, with nil for NULL.
@@ -126,7 +84,7 @@ func (p *postgres) readTable(ctx context.Context, d *delivery, m *match, into *s
 	rows := finding(d.layout)
 	return p.query(ctx, m.selectSQL(), func(cells [][]byte) error {
 		for i, cell := range cells {
-			rows.values[i] = appendCell(rows.values[i][:0], cell, d.columns[i].kind, m.columns[i].dataType)
+			rows.values[i] = appendCell(rows.values[i][:0], cell, &d.columns[i], m.columns[i].dataType)
 		}
 		d.bar.Add(1)
 		return rows.addTo(into, stamp{})

@@ -16,6 +16,8 @@ import (
 type pgTable struct {
 	schema, name string
 	columns      []pgColumn
+	// layout is set if target-pg loads the table.
+	layout *loaderLayout
 }
 
 type pgColumn struct{ name, dataType string }
@@ -62,6 +64,10 @@ func (p *postgres) locate(ctx context.Context, streams []*delivery) error {
 	if err != nil {
 		return fmt.Errorf("listing the tables in PostgreSQL: %w", err)
 	}
+	loaded, err := p.readLayouts(ctx, tables)
+	if err != nil {
+		return err
+	}
 	ownSchemas := map[string]bool{}
 	for _, d := range streams {
 		for _, route := range routes(d.stream) {
@@ -70,7 +76,11 @@ func (p *postgres) locate(ctx context.Context, streams []*delivery) error {
 	}
 	owners := map[*pgTable]*delivery{}
 	for _, d := range streams {
-		switch found := p.candidates(d.stream, tables, ownSchemas); {
+		found := loaded[d.stream]
+		if found == nil {
+			found = p.candidates(d.stream, tables, ownSchemas)
+		}
+		switch {
 		case len(found) > 1:
 			d.problem = fault.Input("both %s and %s could hold it; add ?schema=NAME to the URL in --against", found[0], found[1])
 		case len(found) == 1 && owners[found[0]] != nil:
@@ -111,6 +121,9 @@ func (p *postgres) candidates(stream string, tables map[string][]*pgTable, ownSc
 			route.schema = p.schema
 		}
 		for _, t := range tables[clipped(route.table)] {
+			if t.layout != nil {
+				continue // It holds another stream.
+			}
 			if strings.EqualFold(t.schema, clipped(route.schema)) {
 				return []*pgTable{t}
 			}
@@ -135,13 +148,16 @@ func matchColumns(d *delivery, t *pgTable) *match {
 	for i := range d.columns {
 		c := &d.columns[i]
 		found := t.column(c.name, lowered(c.name), abbreviated(c.name))
+		c.habits = habitsOf(found.dataType, pipelinewise)
+		if t.layout != nil {
+			found, c.habits = t.loadedColumn(c, slices.Contains(d.key, i))
+		}
 		switch {
 		case found.name == "" && slices.Contains(d.key, i):
 			d.problem = fault.Input("the table %s has no key column %q; if it is another table of that name, add ?schema=NAME to the URL in --against", t, c.name)
 		case found.name == "":
 			d.notes = append(d.notes, fmt.Sprintf("%s has no column %q, so it counts as NULL", t, c.name))
 		}
-		c.habits = habitsOf(found.dataType, pipelinewise)
 		m.columns = append(m.columns, found)
 	}
 	return m

@@ -3,18 +3,18 @@ package verify
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 	"strings"
 
+	"tap-mysql/internal/pgclient"
 	"tap-mysql/internal/rows"
 )
-
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // selectSQL reads the stream's columns from the rows that are not marked as deleted.
 func (m *match) selectSQL() string {
 	expressions := make([]string, len(m.columns))
 	for i, c := range m.columns {
-		switch name := quoteName(c.name); {
+		switch name := pgclient.Quote(c.name); {
 		case c.name == "":
 			expressions[i] = "NULL"
 		case c.dataType == "bytea":
@@ -25,7 +25,7 @@ func (m *match) selectSQL() string {
 			expressions[i] = name
 		}
 	}
-	sql := "SELECT " + strings.Join(expressions, ", ") + " FROM " + quoteName(m.table.schema) + "." + quoteName(m.table.name)
+	sql := "SELECT " + strings.Join(expressions, ", ") + " FROM " + pgclient.Quote(m.table.schema) + "." + pgclient.Quote(m.table.name)
 	if m.table.column(rows.DeletedAt).name != "" {
 		sql += " WHERE " + rows.DeletedAt + " IS NULL"
 	}
@@ -34,21 +34,41 @@ func (m *match) selectSQL() string {
 
 // appendCell turns PostgreSQL's text back into the JSON that the tap would have sent for it. A value that
 // the tap could not have sent becomes a string, and so a difference.
-func appendCell(dst, cell []byte, k kind, dataType string) []byte {
-	switch {
+func appendCell(dst, cell []byte, c *column, dataType string) []byte {
+	switch k := c.kind; {
 	case cell == nil:
 		return dst
-	case k == booleanKind && (string(cell) == "t" || string(cell) == "true"):
+	case dataType == "jsonb":
+		return append(dst, cell...)
+	case k == booleanKind && (string(cell) == "t" || string(cell) == "true" || string(cell) == "1"):
 		return append(dst, "true"...)
-	case k == booleanKind && (string(cell) == "f" || string(cell) == "false"):
+	case k == booleanKind && (string(cell) == "f" || string(cell) == "false" || string(cell) == "0"):
 		return append(dst, "false"...)
 	case k == instantKind && (dataType == "date" || strings.HasPrefix(dataType, "timestamp")):
 		return appendInstant(dst, cell)
-	case k == numberKind && isNumber(cell), k == documentKind && (dataType == "jsonb" || json.Valid(cell)):
+	case k == textKind && strings.HasPrefix(dataType, "timestamp"):
+		// A DATE without date_as_datetime, in a column from before that setting.
+		return appendQuoted(dst, bytes.TrimSuffix(bytes.TrimSuffix(cell, []byte("+00")), []byte(" 00:00:00")))
+	case dataType == "interval":
+		return appendDuration(dst, cell)
+	case dataType == "real" && isNumber(cell):
+		// PostgreSQL prints some floats with a digit more than they need.
+		single, _ := strconv.ParseFloat(string(cell), 32)
+		return strconv.AppendFloat(dst, single, 'g', -1, 32)
+	case (k == numberKind || k == textKind && c.habits&parsesText != 0) && isNumber(cell), k == documentKind && json.Valid(cell):
 		return append(dst, cell...)
 	default:
 		return appendQuoted(dst, cell)
 	}
+}
+
+// appendDuration gives a fraction its six digits.
+func appendDuration(dst, cell []byte) []byte {
+	const zeros = "000000"
+	if _, fraction, found := bytes.Cut(cell, []byte(".")); found {
+		cell = append(bytes.Clone(cell), zeros[min(len(fraction), len(zeros)):]...)
+	}
+	return appendQuoted(dst, cell)
 }
 
 func isNumber(text []byte) bool {
