@@ -4,10 +4,10 @@ TOOLS := $(or $(TAP_TOOLS_DIR),$(HOME)/.cache/tap-mysql)
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: build test race lint demo soak bench dist clean
+.PHONY: build test race lint demo demo-postgres soak bench dist clean
 
 build:
-	go build -o bin/tap-mysql ./cmd/tap-mysql
+	go build -o bin/ ./cmd/...
 
 # Go cannot see that a result depends on a server or on the built binary, so none is cached.
 test:
@@ -18,6 +18,7 @@ race: CGO_ENABLED := 1
 race:
 	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./streams
 	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel'
+	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
 lint:
 	scripts/lint
@@ -26,12 +27,18 @@ demo: build
 	scripts/install-tools mysql-8.4
 	PATH="$(CURDIR)/bin:$(TOOLS)/mysql-8.4/bin:$$PATH" demo/run
 
+demo-postgres: build
+	scripts/install-tools mysql-8.4 postgres
+	PATH="$(CURDIR)/bin:$(TOOLS)/mysql-8.4/bin:$(TOOLS)/postgres/bin:$$PATH" demo/postgres
+
 soak:
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions' -timeout 0
 	VERDICT_SEEDS=400 go test -count=1 -v ./tests -run '^TestVerdicts$$' -timeout 0
+	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run TestLoaderChaos -timeout 0
+	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0
 
-# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano.
+# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader.
 bench:
 	go test ./bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0
 

@@ -1,4 +1,4 @@
-"""Compiles tap-mysql into the wheel's scripts.
+"""Compiles tap-mysql and target-pg into the wheel's scripts.
 
 The wheel is for the machine that builds it, unless TAP_WHEEL_TARGET names another, such as darwin/arm64.
 """
@@ -14,7 +14,9 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-# The binary is static, so one Linux wheel serves both glibc and musl.
+PROGRAMS = ("tap-mysql", "target-pg")
+
+# The binaries are static, so one Linux wheel serves both glibc and musl.
 PLATFORM_TAGS = {
     "linux/amd64": "manylinux_2_17_x86_64.musllinux_1_1_x86_64",
     "linux/arm64": "manylinux_2_17_aarch64.musllinux_1_1_aarch64",
@@ -35,22 +37,21 @@ class GoBuildHook(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ig
             raise SystemExit("building tap-mysql needs Go on PATH: install Go, or install a ready-made wheel")
 
         environment = {**os.environ, "CGO_ENABLED": "0"}
-        windows = os.name == "nt"
         if target := os.environ.get("TAP_WHEEL_TARGET"):
             if target not in PLATFORM_TAGS:
                 raise SystemExit(f"TAP_WHEEL_TARGET {target!r} is unknown: use one of {', '.join(PLATFORM_TAGS)}")
             environment["GOOS"], environment["GOARCH"] = target.split("/")
-            windows = environment["GOOS"] == "windows"
             build_data["tag"] = f"py3-none-{PLATFORM_TAGS[target]}"
         else:
             build_data["infer_tag"] = True
 
         self.scratch = tempfile.TemporaryDirectory()
-        binary = Path(self.scratch.name, "tap-mysql.exe" if windows else "tap-mysql")
-        command = [go, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", str(binary), "./cmd/tap-mysql"]
-        subprocess.run(command, cwd=self.root, env=environment, check=True)
+        # Given several packages and a folder, Go names each binary after its package.
+        command = [go, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", self.scratch.name + os.sep]
+        subprocess.run(command + [f"./cmd/{name}" for name in PROGRAMS], cwd=self.root, env=environment, check=True)
         build_data["pure_python"] = False
-        build_data["shared_scripts"][str(binary)] = binary.name
+        for binary in Path(self.scratch.name).iterdir():
+            build_data["shared_scripts"][str(binary)] = binary.name
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

@@ -2,15 +2,19 @@ package settings
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"gopkg.in/yaml.v3"
+
+	loaderconfig "tap-mysql/internal/loader/config"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that are generated from schema.json")
@@ -27,15 +31,43 @@ func TestGeneratedFiles(t *testing.T) {
 		must(t, err)
 		assertFresh(t, Reference(), string(page))
 	})
-	t.Run("meltano.yml", func(t *testing.T) {
-		checkPlugin(t, "meltano.yml", func(top *yaml.Node) *yaml.Node {
-			return member(t, member(t, top, "plugins"), "extractors").Content[0]
+	t.Run("the loader's reference", func(t *testing.T) {
+		path := filepath.Join(repository, "docs/target-pg.md")
+		page, err := os.ReadFile(path)
+		must(t, err)
+		parts := generatedPart.FindStringSubmatch(string(page))
+		if parts == nil {
+			t.Fatal("the page has no generated part")
+		}
+		fresh := parts[1] + "\n" + loaderconfig.Reference() + "\n" + parts[2]
+		if *update {
+			page = []byte(fresh)
+			must(t, os.WriteFile(path, page, 0o644))
+		}
+		assertFresh(t, fresh, string(page))
+	})
+	var loaderRoot setting
+	must(t, json.Unmarshal(loaderconfig.Schema(), &loaderRoot))
+	for _, program := range []struct {
+		kind, hub string
+		want      plugin
+	}{
+		{"extractors", "packaging/hub.yml", plugin{Capabilities: Capabilities(), Settings: pluginSettings(root())}},
+		{"loaders", "packaging/hub-target-pg.yml", plugin{Capabilities: loaderconfig.Capabilities(), Settings: pluginSettings(&loaderRoot)}},
+	} {
+		t.Run("meltano.yml, "+program.kind, func(t *testing.T) {
+			checkPlugin(t, "meltano.yml", program.want, func(top *yaml.Node) *yaml.Node {
+				return member(t, member(t, top, "plugins"), program.kind).Content[0]
+			})
 		})
-	})
-	t.Run("hub", func(t *testing.T) {
-		checkPlugin(t, "packaging/hub.yml", func(top *yaml.Node) *yaml.Node { return top })
-	})
+		t.Run(program.hub, func(t *testing.T) {
+			checkPlugin(t, program.hub, program.want, func(top *yaml.Node) *yaml.Node { return top })
+		})
+	}
 }
+
+// generatedPart finds what comes before and after the generated part of a page.
+var generatedPart = regexp.MustCompile(`(?s)^(.*<!-- Generated .*?-->\n).*(<!-- End of the generated part.*)$`)
 
 // plugin holds the keys of a definition that are generated, and those that must stay empty because they
 // would override the tap's defaults.
@@ -58,13 +90,13 @@ type pluginSetting struct {
 
 type pluginOption struct{ Label, Value string }
 
-func checkPlugin(t *testing.T, name string, locate func(top *yaml.Node) *yaml.Node) {
+func checkPlugin(t *testing.T, name string, want plugin, locate func(top *yaml.Node) *yaml.Node) {
 	path := filepath.Join(repository, name)
 	text, err := os.ReadFile(path)
 	must(t, err)
 	var document yaml.Node
 	must(t, yaml.Unmarshal(text, &document))
-	node, want := locate(document.Content[0]), plugin{Capabilities: Capabilities(), Settings: pluginSettings()}
+	node := locate(document.Content[0])
 	if *update {
 		must(t, member(t, node, "capabilities").Encode(want.Capabilities))
 		must(t, member(t, node, "settings").Encode(want.Settings))
@@ -79,9 +111,9 @@ func checkPlugin(t *testing.T, name string, locate func(top *yaml.Node) *yaml.No
 	assertFresh(t, want, got)
 }
 
-func pluginSettings() []pluginSetting {
+func pluginSettings(schema *setting) []pluginSetting {
 	var declared []pluginSetting
-	for _, s := range root().leaves() {
+	for _, s := range schema.leaves() {
 		if s.WhenSet != "" {
 			continue
 		}
