@@ -28,7 +28,7 @@ var compileOnce sync.Once
 func copyOfSources(t *testing.T) *workspace {
 	// With the wheel's settings, Go's build cache serves every copy, whatever its folder.
 	w := &workspace{t: t, dir: harness.Root(t), env: append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false")}
-	compileOnce.Do(func() { w.run("go", "build", "./tap", "github.com/urfave/cli/v2") })
+	compileOnce.Do(func() { w.run("go", "build", "./tap", "./internal/loader", "github.com/urfave/cli/v2") })
 	target := t.TempDir()
 	w.run("cp", "-R", "go.mod", "go.sum", "pyproject.toml", "meltano.yml", "packaging", "scripts",
 		"cmd", "tap", "streams", "bookmarks", "catalog", "internal", target)
@@ -79,8 +79,17 @@ func TestInstallFromDist(t *testing.T) {
 	if len(wheels) != 1 {
 		t.Fatalf("wheels: %v", wheels)
 	}
-	assertSyncs(t, w.pipInstall(wheels[0]))
-	assertSyncs(t, filepath.Join(w.dir, "dist", "tap-mysql-"+runtime.GOOS+"-"+runtime.GOARCH))
+	installed, platform := w.pipInstall(wheels[0]), runtime.GOOS+"-"+runtime.GOARCH
+	assertSyncs(t, installed)
+	assertSyncs(t, filepath.Join(w.dir, "dist", "tap-mysql-"+platform))
+	for _, loader := range []string{filepath.Join(filepath.Dir(installed), "target-pg"), filepath.Join(w.dir, "dist", "target-pg-"+platform)} {
+		pg := testserver.SharedPostgres(t)
+		messages := `{"type":"SCHEMA","stream":"t","schema":{"properties":{}}}` + "\n" + `{"type":"RECORD","stream":"t","record":{}}`
+		w.run(loader, "--config", harness.WriteFile(t, "target.json", harness.TargetPG(t, pg).Config), "--input", harness.WriteFile(t, "messages", messages))
+		if rows := pg.Value(t, "SELECT count(*) FROM loaded.t"); rows != "1" {
+			t.Errorf("%s loaded %s rows", loader, rows)
+		}
+	}
 }
 
 func TestInstallFromGitURL(t *testing.T) {
