@@ -63,6 +63,9 @@ func (l *Log) stopsBetween(ctx context.Context, files fileList) (stops []Event, 
 	for i, file := range files[1:] {
 		found, err := l.stops.get(file.File, func() ([]Event, error) {
 			head, err := l.head(ctx, file)
+			if isUnreadable(err) {
+				return nil, nil // It stops only those who have to read the file.
+			}
 			if err != nil || !head.afterStart {
 				return nil, err
 			}
@@ -83,6 +86,9 @@ func (l *Log) stopsBetween(ctx context.Context, files fileList) (stops []Event, 
 // purged file could prove that stop clean.
 func (l *Log) purgedStops(ctx context.Context, since time.Time, oldest position.Offset) ([]Event, error) {
 	head, err := l.head(ctx, oldest)
+	if isUnreadable(err) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
