@@ -60,7 +60,11 @@ func TestAGTIDThatNamesOtherTransactionsIsNotTrusted(t *testing.T) {
 			assertGoesOn(t, sound, 0, 1)
 			assertGoesOn(t, older, 0, 0)
 			assertRightWithoutWarning(sound)
-			replica.Exec(t, "STOP SLAVE")
+			channel := "REPLICA"
+			if flavor == testserver.MySQL57 {
+				channel = "SLAVE"
+			}
+			replica.Exec(t, "STOP "+channel)
 
 			// The log is reset twice, and grows the same GTIDs each time. The replica gets only the second history.
 			primary.ResetLog(t)
@@ -76,7 +80,7 @@ func TestAGTIDThatNamesOtherTransactionsIsNotTrusted(t *testing.T) {
 			dated.EditState("orders", harness.Bookmark{"synced_at": "2024-01-01T00:00:00Z"})
 			primary.ResetLog(t)
 			replica.ResetLog(t)
-			replica.Exec(t, "RESET SLAVE")
+			replica.Exec(t, "RESET "+channel)
 			if flavor == testserver.MariaDB {
 				replica.Exec(t, "SET GLOBAL gtid_slave_pos = ''")
 			}

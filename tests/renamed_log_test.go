@@ -85,6 +85,32 @@ func TestARenamedLogIsReadInTheServersOrder(t *testing.T) {
 	}
 }
 
+func TestALogThatIsRenamedDuringACopy(t *testing.T) {
+	t.Parallel()
+	for _, flavor := range positionFlavors(testserver.MariaDB) {
+		t.Run(string(flavor), func(t *testing.T) {
+			t.Parallel()
+			var flags []string
+			if flavor != testserver.MariaDB {
+				flags = []string{"--gtid-mode=OFF"}
+			}
+			p := harness.New(t, testserver.Start(t, flavor, flags...))
+			p.Exec("FLUSH BINARY LOGS")
+			createBulky(p, "t", 1000)
+			p.SetMethod(logBased)
+			p.Config["chunk_rows"] = 20
+			process := p.Start()
+			process.UntilRecords("t", 100)
+			renameLog(t, p.Server, "mysql-bin", 1)
+			p.Exec("DELETE FROM t WHERE id = 1")
+			process.Wait().AssertSucceeded()
+			p.Run().AssertNoReload("t", 0)
+			p.AssertEqualsSource("t")
+			p.AssertNoWarnings("t")
+		})
+	}
+}
+
 func TestALogThatWasRenamedAndPurged(t *testing.T) {
 	t.Parallel()
 	for _, flavor := range positionFlavors(testserver.MariaDB) {
