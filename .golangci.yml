@@ -30,18 +30,93 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point only downwards. Each rule is a layer, and allows the layers below it.
+      # Imports point only downwards, in the order of the table in docs/architecture.md. An upper layer lists what it may
+      # not import, and a lower one what it may.
       rules:
-        verify:
-          files: ["${base-path}/internal/verify/*.go", "!$test"]
+        commands:
+          files: ["${base-path}/internal/**", "!$test"]
           list-mode: lax
-          deny: &upwards [{pkg: tap-mysql/, desc: imports point only to lower layers}]
-          allow: [tap-mysql/streams, tap-mysql/bookmarks, tap-mysql/catalog, tap-mysql/internal/rows,
-                  tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl,
-                  tap-mysql/internal/keyset, tap-mysql/internal/filter, tap-mysql/internal/value,
-                  tap-mysql/internal/singer, tap-mysql/internal/position, tap-mysql/internal/progress,
-                  tap-mysql/internal/textfile, tap-mysql/internal/spec, tap-mysql/internal/table,
-                  tap-mysql/internal/fault, tap-mysql/internal/pgclient]
+          deny: [&tap {pkg: tap-mysql/tap, desc: &up imports point only to lower layers}]
+        streams:
+          files: ["${base-path}/streams/*.go", "!$test"]
+          list-mode: lax
+          deny: [*tap, &verify {pkg: tap-mysql/internal/verify, desc: *up}]
+        replay:
+          files: ["${base-path}/internal/replay/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, &streams {pkg: tap-mysql/streams, desc: *up},
+                 &scan {pkg: tap-mysql/internal/scan, desc: "only streams and the layers above it read both tables and the log"}]
+        scan:
+          files: ["${base-path}/internal/scan/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, &osc {pkg: tap-mysql/internal/osc, desc: *up},
+                 &replay {pkg: tap-mysql/internal/replay, desc: "only streams and the layers above it read both tables and the log"}]
+        osc-plan:
+          files: ["${base-path}/internal/{osc,plan}/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan, *osc]
+        baseline-emit:
+          files: ["${base-path}/internal/{baseline,emit}/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan, *osc, &plan {pkg: tap-mysql/internal/plan, desc: *up},
+                 &baseline {pkg: tap-mysql/internal/baseline, desc: *up}, &emit {pkg: tap-mysql/internal/emit, desc: *up}]
+        step:
+          files: ["${base-path}/internal/step/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit]
+        drift-repkey-throttle:
+          files: ["${base-path}/internal/{drift,repkey,throttle}/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit, {pkg: tap-mysql/internal/step, desc: *up}]
+        bookmarks-catalog:
+          files: ["${base-path}/{bookmarks,catalog}/*.go", "!$test"]
+          list-mode: lax
+          deny: &upwards [{pkg: tap-mysql/, desc: *up}]
+          allow: [tap-mysql/internal/memo, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
+                  tap-mysql/internal/value, tap-mysql/internal/position, tap-mysql/internal/textfile,
+                  tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
+        rows:
+          files: ["${base-path}/internal/rows/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
+                  tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/spec,
+                  tap-mysql/internal/table, tap-mysql/internal/fault]
+        binlog:
+          files: ["${base-path}/internal/binlog/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/position, tap-mysql/internal/retry,
+                  tap-mysql/internal/table, tap-mysql/internal/fault]
+        source:
+          files: ["${base-path}/internal/source/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/ddl, tap-mysql/internal/retry, tap-mysql/internal/table, tap-mysql/internal/fault]
+        ddl-keyset-filter:
+          files: ["${base-path}/internal/{ddl,keyset,filter}/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/value, tap-mysql/internal/table, tap-mysql/internal/fault]
+        value:
+          files: ["${base-path}/internal/value/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/value/, tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
+        memo:
+          files: ["${base-path}/internal/memo/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/position, tap-mysql/internal/table]
+        singer-position-progress-textfile-spec:
+          files: ["${base-path}/internal/{singer,position,progress,textfile,spec}/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/table, tap-mysql/internal/fault]
+        table-fault-retry:
+          files: ["${base-path}/internal/{table,fault,retry}/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
         loader:
           files: ["${base-path}/internal/loader/**", "${base-path}/cmd/target-pg/*.go", "!$test"]
           list-mode: lax
@@ -49,95 +124,6 @@ linters:
           allow: [tap-mysql/internal/loader, tap-mysql/internal/singer, tap-mysql/internal/pgclient,
                   tap-mysql/internal/process, tap-mysql/internal/progress, tap-mysql/internal/textfile,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
-        streams:
-          files: ["${base-path}/streams/*.go", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/bookmarks, tap-mysql/catalog, tap-mysql/internal/rows, tap-mysql/internal/binlog,
-                  tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
-                  tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer,
-                  tap-mysql/internal/position, tap-mysql/internal/progress, tap-mysql/internal/textfile,
-                  tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
-        bookmarks:
-          files: ["${base-path}/bookmarks/*.go", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/catalog, tap-mysql/internal/rows, tap-mysql/internal/binlog, tap-mysql/internal/source,
-                  tap-mysql/internal/ddl, tap-mysql/internal/keyset, tap-mysql/internal/filter,
-                  tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/position,
-                  tap-mysql/internal/progress, tap-mysql/internal/textfile, tap-mysql/internal/spec,
-                  tap-mysql/internal/table, tap-mysql/internal/fault]
-        catalog:
-          files: ["${base-path}/catalog/*.go", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/rows, tap-mysql/internal/binlog, tap-mysql/internal/source,
-                  tap-mysql/internal/ddl, tap-mysql/internal/keyset, tap-mysql/internal/filter,
-                  tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/position,
-                  tap-mysql/internal/progress, tap-mysql/internal/textfile, tap-mysql/internal/spec,
-                  tap-mysql/internal/table, tap-mysql/internal/fault]
-        rows:
-          files: ["${base-path}/internal/rows/*.go", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl,
-                  tap-mysql/internal/keyset, tap-mysql/internal/filter, tap-mysql/internal/value,
-                  tap-mysql/internal/singer, tap-mysql/internal/position, tap-mysql/internal/progress,
-                  tap-mysql/internal/textfile, tap-mysql/internal/spec, tap-mysql/internal/table,
-                  tap-mysql/internal/fault]
-        binlog:
-          files: ["${base-path}/internal/binlog/*.go", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
-                  tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer,
-                  tap-mysql/internal/position, tap-mysql/internal/progress, tap-mysql/internal/textfile,
-                  tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
-        source:
-          files: ["${base-path}/internal/source/*.go", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/ddl, tap-mysql/internal/keyset, tap-mysql/internal/filter,
-                  tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/position,
-                  tap-mysql/internal/progress, tap-mysql/internal/textfile, tap-mysql/internal/spec,
-                  tap-mysql/internal/table, tap-mysql/internal/fault]
-        ddl-keyset-filter:
-          files:
-            - ${base-path}/internal/ddl/*.go
-            - ${base-path}/internal/keyset/*.go
-            - ${base-path}/internal/filter/*.go
-            - "!$test"
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/position,
-                  tap-mysql/internal/progress, tap-mysql/internal/textfile, tap-mysql/internal/spec,
-                  tap-mysql/internal/table, tap-mysql/internal/fault]
-        value:
-          files: ["${base-path}/internal/value/**", "!$test"]
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/value/,
-                  tap-mysql/internal/singer, tap-mysql/internal/position, tap-mysql/internal/progress,
-                  tap-mysql/internal/textfile, tap-mysql/internal/spec, tap-mysql/internal/table,
-                  tap-mysql/internal/fault]
-        singer-position-progress-textfile-spec:
-          files:
-            - ${base-path}/internal/singer/*.go
-            - ${base-path}/internal/position/*.go
-            - ${base-path}/internal/progress/*.go
-            - ${base-path}/internal/textfile/*.go
-            - ${base-path}/internal/spec/*.go
-            - "!$test"
-          list-mode: lax
-          deny: *upwards
-          allow: [tap-mysql/internal/table, tap-mysql/internal/fault]
-        table-fault:
-          files:
-            - ${base-path}/internal/table/*.go
-            - ${base-path}/internal/fault/*.go
-            - "!$test"
-          list-mode: lax
-          deny: *upwards
         test-support:
           files: ["!$test", "!${base-path}/tests/**", "!${base-path}/bench/**"]
           list-mode: lax

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/memo"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -48,6 +49,8 @@ type Bookmark struct {
 	Bridging bool
 	// Mark is set while a span of the log has been covered by key queries only.
 	Mark *Mark
+	// Memo holds the rest of what the tap keeps for itself.
+	Memo memo.Memo
 
 	Edits Edits
 	// Peer is set when another tap wrote the bookmark.

@@ -124,7 +124,7 @@ func (b *Bookmark) checkColumnCounts() error {
 // refuseMistypedKey keeps an edit under a wrong or repeated key from being ignored.
 func (s *State) refuseMistypedKey(name string) error {
 	known := slices.Clone(peerKeys)
-	for field := range reflect.TypeFor[stored]().Fields() {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[stored]()) {
 		known = append(known, field.Tag.Get("json"))
 	}
 	seen := map[string]bool{}

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/memo"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -64,6 +65,10 @@ func filled() Bookmark {
 		},
 		Copy:     &Copy{Key: []string{"id"}, Ranges: []keyset.Range{{After: keyset.Key{"4"}, Last: keyset.Key{"9"}}, {After: keyset.Key{"12"}}}},
 		Bridging: true, Mark: &Mark{Position: withEvidence(positionAt(100)), KeyValue: []byte(`"a"`), Definition: definition},
+		Memo: memo.Memo{
+			IsKeyTyped: true, Floor: &memo.Floor{From: positionAt(150), Value: []byte(`"b"`)}, IsGone: true, Overlap: positionAt(300),
+			Identity: table.Identity{Server: "a 8.4.2", InnoDB: "1071", Created: time.Unix(1_700_000_000, 0).UTC()},
+		},
 	}
 }
 
@@ -86,8 +91,8 @@ func edited(b Bookmark, changes string) string {
 
 func TestEveryFieldIsStored(t *testing.T) {
 	b := filled()
-	notStored := []string{"Edits", "Peer", "Lost", "Partial"} // The samples have partial definitions.
-	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
+	notStored := []string{"Edits", "Peer", "Lost", "Partial", "IsTimeDoubtful"} // The samples have partial definitions.
+	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, b.Memo, *b.Memo.Floor, b.Memo.Identity, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
 		*b.Definition.Columns[1].Formula} {
 		for field, value := range reflect.ValueOf(part).Fields() {
 			if value.IsZero() && !slices.Contains(notStored, field.Name) {

@@ -60,6 +60,8 @@ type stored struct {
 	MarkEvidence   evidence         `json:"mark_evidence"`
 	MarkKeyValue   json.RawMessage  `json:"mark_key_value"`
 	MarkDefinition storedDefinition `json:"mark_definition"`
+
+	storedMemo
 }
 
 // encode gives the bookmark as one line of JSON.
@@ -74,7 +76,7 @@ func (b *Bookmark) encode() json.RawMessage {
 		Unversioned: flag(b.Unversioned), Bridging: flag(b.Bridging),
 		Table: text(b.Delivered.Table), KeyProperties: orNull(b.Delivered.Key), Where: text(b.Delivered.Where), Omitted: orNull(b.Delivered.Omitted),
 		Retired: orNull(b.Delivered.Retired), Withheld: orNull(b.Delivered.Withheld),
-		Definition: storeDefinition(b.Definition),
+		Definition: storeDefinition(b.Definition), storedMemo: storeMemo(&b.Memo),
 	}
 	s.Digests, s.LogEvidence = s.digests(), storeEvidence(b.Position)
 	if b.Delivered.Known {
@@ -112,7 +114,7 @@ func decode(raw json.RawMessage) (Bookmark, error) {
 			Table: string(s.Table), Omitted: s.Omitted, Retired: s.Retired, Withheld: s.Withheld,
 		},
 	}
-	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark} {
+	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo} {
 		if err := load(&b); err != nil {
 			return Bookmark{}, err
 		}

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"tap-mysql/internal/table"
@@ -34,6 +36,22 @@ func (r Rules) pastTables() map[string]table.Name {
 		tables[stream] = r.splitName(stream, dotted)
 	}
 	return tables
+}
+
+// departedTables gives, in order, the tables of the databases that have been synced and are not among those listed now.
+// One whose stream's name has passed to a listed table is left to that.
+func (r Rules) departedTables(databases []string, listed []table.Name) (departed []table.Name) {
+	past := r.pastTables()
+	for _, name := range listed {
+		delete(past, r.aliasesOf(name).name)
+	}
+	for _, stream := range slices.Sorted(maps.Keys(past)) {
+		name := past[stream]
+		if name.Table != "" && r.aliasesOf(name).name == stream && (len(databases) == 0 || slices.Contains(databases, name.Database)) {
+			departed = append(departed, name)
+		}
+	}
+	return departed
 }
 
 // splitName cuts at the first dot, unless the stream's name shows that the database's own holds it.

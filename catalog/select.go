@@ -40,7 +40,7 @@ func Select(ctx context.Context, conn *source.Conn, databases, selection []strin
 		c.names = rules.aliasesOf(c.table)
 		c.gather(all, index, takesAll, isHelper(c.table))
 		if c.isSelected {
-			wishes = append(wishes, wish{id: c.names.id, table: c.table, choose: c.patterns.choose, excluded: c.patterns.excluded()})
+			wishes = append(wishes, c.wish())
 		} else {
 			unselected = append(unselected, c.table)
 		}
@@ -51,10 +51,21 @@ func Select(ctx context.Context, conn *source.Conn, databases, selection []strin
 	if err := checkColumnNames(ctx, conn, candidates, rules); err != nil {
 		return nil, err
 	}
+	// A table that has gone is still owed its last changes, and a word.
+	for _, name := range rules.departedTables(databases, names) {
+		c := &candidate{table: name, names: rules.aliasesOf(name)}
+		if c.gather(all, index, takesAll, false); c.isSelected {
+			wishes = append(wishes, c.wish())
+		}
+	}
 	if len(wishes) == 0 && !takesAll {
 		slog.Warn("config: select matches no table, so nothing is synced; streams are named <database>-<table>, and --discover lists them")
 	}
 	return rules.resolve(wishes, unselected)
+}
+
+func (c *candidate) wish() wish {
+	return wish{id: c.names.id, table: c.table, choose: c.patterns.choose, excluded: c.patterns.excluded()}
 }
 
 // gather finds the candidate's patterns. The working table of a schema change must be asked for by name.

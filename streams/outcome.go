@@ -3,81 +3,194 @@ package streams
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"tap-mysql/internal/binlog"
+	"tap-mysql/catalog"
+	"tap-mysql/internal/baseline"
+	"tap-mysql/internal/emit"
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/plan"
+	"tap-mysql/internal/position"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
 	"tap-mysql/internal/value"
 )
 
-// stop ends a stream's work in this pass. It gives the error back if that concerns every stream.
-func (p *pass) stop(w *work, err error) error {
-	if isOutputError(err) || isTransient(err) || errors.Is(err, context.Canceled) {
-		return err
-	}
-	w.stopped.CompareAndSwap(nil, &err)
-	return nil
+// phase is where a feed stands in the run.
+type phase int
+
+const (
+	// waiting needs a plan.
+	waiting phase = iota
+	// planning belongs to an intake.
+	planning
+	// scanning has its table read, and perhaps the log too.
+	scanning
+	// working has only the log read for it, if that.
+	working
+	// missing waits, under --follow, for its table to appear.
+	missing
+	done
+	failed
+)
+
+// entry is the run's record of one feed.
+type entry struct {
+	feed  *emit.Feed
+	phase phase
+	// err is why it failed.
+	err error
+
+	// work is the present plan, made at plannedAt. isRead is true if it has the table read.
+	work      *plan.Work
+	plannedAt position.Position
+	isRead    bool
+
+	// restarts counts the plans that ended early since the feed last kept up, and restartedFrom is where the last one was made.
+	restarts      int
+	restartedFrom position.Position
+	notBefore     time.Time
 }
 
-// conclude settles whether a stream needs another pass.
-func (p *pass) conclude(ctx context.Context, w *work) {
+func (e *entry) request(job *Job) plan.Request {
+	return plan.Request{
+		Stream: &e.feed.Spec, Run: &job.Run, Bookmark: e.feed.Bookmark(), Notices: &e.feed.Notices, IsRepeat: e.feed.Stream.IsAnnounced(),
+	}
+}
+
+// concludeAll settles what comes next for each feed that has no more to do under its plan.
+func (s *session) concludeAll(ctx context.Context) {
+	for _, e := range s.run.entries {
+		if e.phase != working {
+			continue
+		}
+		switch cause := e.feed.Stopped(); {
+		case cause != nil:
+			s.answerStop(ctx, e, cause)
+		case e.work.Plan.Interim:
+			e.phase = waiting
+		case e.work.Bookmark.Method != spec.LogBased:
+			e.phase = done
+		default:
+			continue
+		}
+		s.log.Remove(e.feed)
+	}
+}
+
+// finishFollowing ends the feeds for which only the log was still being read.
+func (s *session) finishFollowing() {
+	for _, e := range s.run.inPhase(working) {
+		e.phase = done
+	}
+}
+
+// windUp settles the feeds of a session that has ended. One that has been read whole need not be read again.
+func (s *session) windUp(ctx context.Context) {
+	if s.intake != nil {
+		s.intake.log.Close()
+		s.run.hasConnected = s.run.hasConnected || s.intake.base != nil
+	}
+	s.noteScanned()
+	for _, e := range s.run.entries {
+		switch cause := e.feed.Stopped(); {
+		case e.phase == done || e.phase == failed || e.phase == waiting:
+		case cause != nil && e.phase != missing:
+			s.answerStop(ctx, e, cause)
+		case e.phase == working && !e.work.Plan.Interim && !s.log.Has(e.feed):
+			e.phase = done
+		}
+		if e.phase != done && e.phase != failed {
+			e.phase = waiting
+		}
+	}
+}
+
+func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
+	follows, wanted := s.run.job.Run.Follow, &e.feed.Spec
 	switch {
-	case w.isStopped() && mayPassWithNewPlan(*w.stopped.Load()):
-		p.restart(ctx, w.stream, *w.stopped.Load())
-	case w.isStopped():
-		w.fail(*w.stopped.Load())
-	case !w.plan.Interim:
-		w.done = !p.Run.Follow || w.bookmark.Method != spec.LogBased
+	case errors.Is(cause, plan.ErrTableGone) && follows && (wanted.Method == spec.LogBased || e.feed.Bookmark().Method == spec.LogBased):
+		e.feed.Tell(fmt.Sprintf("waiting for %s: %v", wanted.Table, cause))
+		e.phase = missing
+	case errors.Is(cause, plan.ErrTableGone):
+		e.feed.Tell(fmt.Sprintf("skipped %s: %v%s", wanted.Table, cause, s.suggestTable(ctx, e)))
+		e.phase = done
+	case errors.Is(cause, emit.ErrSchemaMustWait) && !follows:
+		e.feed.Tell(cause.Error())
+		e.phase = done
+	case hasTableChanged(cause) || baseline.HasLogMoved(cause) || errors.Is(cause, value.ErrMismatch):
+		s.isStale = s.isStale || baseline.HasLogMoved(cause)
+		s.restart(ctx, e, cause)
+	default:
+		e.fail(cause)
 	}
 }
 
-// mostRestarts is how often a stream is planned again in a run.
+// suggestTable names a table for which a missing one may be a typo.
+func (s *session) suggestTable(ctx context.Context, e *entry) (hint string) {
+	if !e.feed.Bookmark().Delivered.Known {
+		// Only the hint depends on it.
+		hint, _ = source.Ask(ctx, s.source.Pool(), func(conn *source.Conn) (string, error) {
+			return catalog.SuggestTable(ctx, conn, e.feed.Spec.Table), nil
+		})
+	}
+	return hint
+}
+
+// mostRestarts is how often a stream is planned again in a row.
 const mostRestarts = 4
 
-func (p *pass) restart(ctx context.Context, s *stream, cause error) {
-	s.restarts++
-	keepsChanging := s.restarts > mostRestarts && hasTableChanged(cause) && (errors.Is(cause, errTableChanged) || p.logShowsChange(ctx, s))
+func (s *session) restart(ctx context.Context, e *entry, cause error) {
+	e.restarts++
+	keepsChanging := e.restarts > mostRestarts && hasTableChanged(cause) && (errors.Is(cause, fault.ErrTableChanged) || s.logShowsChange(ctx, e))
 	switch {
-	case s.restarts <= mostRestarts || p.Run.Follow && keepsChanging:
-		slog.Debug("planning the stream again", "stream", s.Name, "cause", cause)
-		s.restartedFrom = p.start
+	case e.restarts <= mostRestarts || s.run.job.Run.Follow && keepsChanging:
+		slog.Debug("planning the stream again", "stream", e.feed.Spec.Name, "cause", cause)
+		if e.phase, e.restartedFrom = waiting, e.plannedAt; keepsChanging {
+			// Each plan costs the source several queries and connections.
+			e.notBefore = time.Now().Add(time.Second)
+		}
 	case keepsChanging:
-		s.tell("the table kept changing during the run; nothing is lost: run the tap again to go on")
-		s.done = true
+		e.feed.Tell("the table kept changing during the run; nothing is lost: run the tap again to go on")
+		e.phase = done
 	default:
-		s.fail(cause)
+		e.fail(cause)
+	}
+}
+
+// forgiveRestarts clears the count of the feeds that have kept up with the log.
+func (s *session) forgiveRestarts() {
+	for _, e := range s.run.entries {
+		if e.phase == working && e.feed.Stopped() == nil && s.run.job.Run.Follow {
+			e.restarts = 0
+		}
 	}
 }
 
 // logShowsChange tells a table that is being altered from one that gives the same error whatever the plan.
-func (p *pass) logShowsChange(ctx context.Context, s *stream) bool {
-	if p.log == nil {
+func (s *session) logShowsChange(ctx context.Context, e *entry) bool {
+	if e.restartedFrom.IsZero() || s.source.Log() == nil {
 		return false
 	}
-	end, err := p.log.End(ctx)
-	if err != nil {
-		return false
-	}
-	recent, err := readHistory(ctx, p.log, s.restartedFrom, end)
-	_, changed := recent.lastChange(p.logName(s.Table))
-	return err == nil && changed
+	name := e.feed.Spec.Table
+	recent, err := s.source.JournalSince(ctx, []table.Name{name}, e.restartedFrom)
+	_, hasChanged := recent.LastChange(s.source.Server().Fold(name))
+	return err == nil && hasChanged
 }
 
-// mayPassWithNewPlan reports whether the error can come from a table or a log that changed after the survey.
-func mayPassWithNewPlan(err error) bool {
-	return hasTableChanged(err) || hasLogMoved(err) || errors.Is(err, value.ErrMismatch)
-}
-
-// hasTableChanged also holds when a table, a column or an index that the survey saw is gone.
+// hasTableChanged also holds when a table, a column or an index that the baseline saw is gone.
 func hasTableChanged(err error) bool {
 	gone := []int{mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_FIELD_ERROR, mysql.ER_KEY_DOES_NOT_EXITS}
-	return errors.Is(err, errTableChanged) || slices.Contains(gone, source.ErrorCode(err))
+	return errors.Is(err, fault.ErrTableChanged) || slices.Contains(gone, source.ErrorCode(err))
 }
 
-func hasLogMoved(err error) bool {
-	return errors.Is(err, binlog.ErrMoved) || source.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
+func (e *entry) fail(err error) {
+	e.phase, e.err = failed, err
+	slog.Error("the stream failed: "+err.Error(), "stream", e.feed.Spec.Name)
 }

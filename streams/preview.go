@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"tap-mysql/internal/baseline"
+	"tap-mysql/internal/emit"
+	"tap-mysql/internal/plan"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 )
@@ -24,56 +27,56 @@ type Outlook struct {
 
 // Preview plans a run and does none of it. It writes no message and leaves the state as it is.
 func Preview(ctx context.Context, job Job) ([]Outlook, error) {
-	p, err := openPass(ctx, job)
+	r, base, err := takeBaseline(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	defer p.close()
-	outlooks := make([]Outlook, len(p.streams))
+	defer base.Source().Close()
+	outlooks := make([]Outlook, len(r.entries))
 	var logged []table.Name
-	for i, s := range p.streams {
-		if outlooks[i] = p.preview(ctx, s); isTransient(outlooks[i].Problem) {
+	for i, e := range r.entries {
+		if outlooks[i] = preview(ctx, e.request(&job), base); emit.IsLostSource(outlooks[i].Problem) {
 			return nil, outlooks[i].Problem
 		}
 		if outlooks[i].Method == spec.LogBased {
-			logged = append(logged, s.Table)
+			logged = append(logged, e.feed.Spec.Table)
 		}
 	}
-	cascades, err := p.cascadeWarnings(ctx, logged)
-	for i, s := range p.streams {
-		outlooks[i].Warnings = append(outlooks[i].Warnings, cascades[p.logName(s.Table)]...)
+	cascades, err := base.CascadeWarnings(ctx, logged)
+	for i, e := range r.entries {
+		outlooks[i].Warnings = append(outlooks[i].Warnings, cascades[base.LogName(e.feed.Spec.Table)]...)
 	}
 	return outlooks, err
 }
 
-// openPass surveys the source for a job that will not be run. The caller closes the pass.
-func openPass(ctx context.Context, job Job) (*pass, error) {
-	s, err := newSession(job)
+// takeBaseline serves a job that will not be run. The caller closes the baseline's source.
+func takeBaseline(ctx context.Context, job Job) (*run, *baseline.Baseline, error) {
+	r, err := newRun(job)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	v, err := takeSurvey(ctx, job, s.streams)
-	return &pass{session: s, survey: v}, err
+	source := baseline.NewSource(job.Dialer, job.Run.ServerID)
+	base, err := source.Take(ctx, tablesOf(r.entries))
+	if err != nil {
+		source.Close()
+	}
+	return r, base, err
 }
 
-func (p *pass) preview(ctx context.Context, s *stream) Outlook {
-	w, err := p.planWork(ctx, s)
-	outlook := Outlook{Stream: s.Name, Method: w.planned.Method, ReplicationKey: w.planned.Key.Column}
-	for _, warning := range w.planned.Warnings {
+func preview(ctx context.Context, request plan.Request, base *baseline.Baseline) Outlook {
+	work, err := plan.Make(ctx, request, base)
+	outlook := Outlook{Stream: request.Stream.Name, Method: work.Bookmark.Method, ReplicationKey: work.Bookmark.Key.Column, Plan: work.Description}
+	for _, warning := range work.Bookmark.Warnings {
 		outlook.Warnings = append(outlook.Warnings, "standing warning: "+warning)
 	}
-	outlook.Warnings = append(outlook.Warnings, w.advice...)
-	if w.shape != nil {
-		outlook.Key = w.shape.Key.Names()
+	outlook.Warnings = append(outlook.Warnings, work.Advice...)
+	if work.Shape != nil {
+		outlook.Key = work.Shape.Key.Names()
 	}
-	switch {
-	case errors.Is(err, errTableGone):
+	if errors.Is(err, plan.ErrTableGone) {
 		outlook.Plan = fmt.Sprintf("skip it (%v)", err)
-	case err != nil:
+	} else {
 		outlook.Problem = err
-	default:
-		p.takeUp(w)
-		outlook.Plan = w.describePlan()
 	}
 	return outlook
 }

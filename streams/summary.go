@@ -1,39 +1,45 @@
 package streams
 
-import "log/slog"
+import (
+	"log/slog"
+
+	"tap-mysql/internal/emit"
+)
 
 // summarize logs what the run did with each stream, and repeats the standing warnings.
-func (s *session) summarize() {
-	for _, st := range s.streams {
-		st.progress.Finish(st.err)
-		st.tellNotices()
+func (r *run) summarize() {
+	for _, e := range r.entries {
+		name, b := e.feed.Spec.Name, e.feed.Bookmark()
+		e.feed.Progress.Finish(e.err)
+		tellNotices(e.feed)
 		outcome := "synced"
 		switch {
-		case st.err != nil:
+		case e.phase == failed:
 			outcome = "failed"
-		case st.announced == nil:
+		case !e.feed.Stream.IsAnnounced():
 			outcome = "skipped"
-		case !st.done || st.bookmark.Copy != nil || st.bookmark.Recopy != "":
+		case e.phase != done || b.Copy != nil || b.Recopy != "":
 			outcome = "stopped"
 		}
-		slog.Info(outcome, "stream", st.Name, "method", st.bookmark.Method, "records", st.records.Load(), "deletes", st.deletes.Load())
-		for _, warning := range st.bookmark.Warnings {
-			slog.Warn("standing warning: "+warning, "stream", st.Name)
+		records, deletes := e.feed.Sent()
+		slog.Info(outcome, "stream", name, "method", b.Method, "records", records, "deletes", deletes)
+		for _, warning := range b.Warnings {
+			slog.Warn("standing warning: "+warning, "stream", name)
 		}
 	}
 }
 
-func (s *stream) tellNotices() {
+func tellNotices(feed *emit.Feed) {
 	for _, notice := range []struct {
 		count   int64
 		warning string
 	}{
-		{s.notices.InvalidDates.Load(), "zero or invalid dates were sent as null"},
-		{s.notices.OddBooleans.Load(), "TINYINT(1) values other than 0 and 1 were sent as true; set tinyint1_as_boolean to false to keep the numbers"},
-		{s.notices.InvalidText.Load(), "values held bytes that are not valid in their column's character set or type, and were sent with replacements"},
+		{feed.Notices.InvalidDates.Load(), "zero or invalid dates were sent as null"},
+		{feed.Notices.OddBooleans.Load(), "TINYINT(1) values other than 0 and 1 were sent as true; set tinyint1_as_boolean to false to keep the numbers"},
+		{feed.Notices.InvalidText.Load(), "values held bytes that are not valid in their column's character set or type, and were sent with replacements"},
 	} {
 		if notice.count > 0 {
-			slog.Warn(notice.warning, "stream", s.Name, "count", notice.count)
+			slog.Warn(notice.warning, "stream", feed.Spec.Name, "count", notice.count)
 		}
 	}
 }

@@ -1,8 +1,8 @@
-// Package streams runs a sync: it copies tables, queries by key, reads the log, and prints a STATE only
-// where a restart from it loses nothing. docs/guarantees.md gives the argument.
+// Package streams coordinates a sync: it has each stream planned, hands the work to the readers of tables and of the
+// log, and prints a STATE when one is due. docs/architecture.md shows the parts, and docs/guarantees.md gives the argument.
 //
-// A run is a series of passes. Each pass plans from the bookmarks alone, so resuming after a crash,
-// reconnecting and answering a schema change all take the same path.
+// Programs that run the tap should call package tap, which is the Go API meant for them. This package takes types
+// that only the module itself can make.
 package streams
 
 import (
@@ -14,12 +14,12 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"tap-mysql/bookmarks"
+	"tap-mysql/internal/emit"
 	"tap-mysql/internal/progress"
-	"tap-mysql/internal/singer"
+	"tap-mysql/internal/retry"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 )
@@ -35,123 +35,129 @@ type Job struct {
 	Progress *progress.Reporter
 }
 
-// session is what lasts from one pass to the next.
-type session struct {
-	Job
-	out      *singer.Writer
-	ledger   *ledger
-	throttle *throttle
-	retry    *backoff
-	streams  []*stream
-	// sequence numbers the records for add_log_metadata. It starts from the clock, so it rises across runs.
-	sequence atomic.Int64
-	// connected is true once the source has answered. Until then a failure is not retried.
-	connected bool
+// run is what lasts from one session to the next.
+type run struct {
+	job     Job
+	output  *emit.Output
+	cadence *cadence
+	entries []*entry
+	// hasConnected is true once the source has answered. Until then a failure is not retried.
+	hasConnected bool
+	// hasKeptUp is true if the last session got as far as waiting for the log.
+	hasKeptUp bool
 }
 
 // Sync runs the job. One stream's failure lets the others finish, and is then returned. When ctx ends,
 // Sync prints a last STATE and returns the context's error, or nil if it was following the log.
 func Sync(ctx context.Context, job Job) error {
-	s, err := newSession(job)
+	r, err := newRun(job)
 	if err != nil {
 		return err
 	}
-	for _, st := range s.streams {
-		st.progress = job.Progress.Stream(st.Name, st.Table)
-	}
-	err = s.runPasses(ctx)
+	err = r.runSessions(ctx)
 	if ctx.Err() != nil {
 		if err = ctx.Err(); job.Run.Follow {
 			err = nil
 		}
 	}
-	if !s.connected {
+	if !r.hasConnected {
 		return err
 	}
-	if stateErr := s.ledger.print(); err == nil {
-		err = stateErr
-	}
-	s.summarize()
-	if err != nil {
-		return err
-	}
-	return s.failure()
+	err = cmp.Or(err, r.output.State())
+	r.summarize()
+	return cmp.Or(err, r.failure())
 }
 
-func newSession(job Job) (*session, error) {
-	s := &session{Job: job, out: singer.NewWriter(job.Out), throttle: newThrottle(job.Run), retry: newBackoff(job.Run.Follow)}
-	s.sequence.Store(time.Now().UnixNano())
+func newRun(job Job) (*run, error) {
+	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run)}
+	r.cadence = newCadence(r.output, job.Run)
 	for _, wanted := range job.Streams {
 		bookmark, err := findBookmark(job.State, wanted)
 		if err != nil {
 			return nil, err
 		}
-		s.streams = append(s.streams, &stream{Stream: wanted, bookmark: bookmark})
+		feed := r.output.Stream(wanted.Name).Feed(wanted, bookmark, job.Progress.Stream(wanted.Name, wanted.Table))
+		r.entries = append(r.entries, &entry{feed: feed})
 	}
 	warnOfMistypedNames(job)
-	s.ledger = newLedger(job, s.out, s.streams)
-	return s, nil
+	return r, nil
 }
 
-func (s *session) runPasses(ctx context.Context) error {
-	for len(s.unfinished()) > 0 && (!s.Run.Follow || s.failure() == nil) {
-		before := s.headway()
-		err := s.runPass(ctx)
-		if ctx.Err() != nil || err != nil && (!s.connected || !isTransient(err)) {
+// findBookmark also looks where a peer keeps a stream's bookmark, which is always under its id.
+func findBookmark(state *bookmarks.State, wanted spec.Stream) (bookmarks.Bookmark, error) {
+	if !state.Has(wanted.Name) {
+		if other, err := state.Get(wanted.ID); err == nil && !other.Delivered.Known {
+			return other, nil
+		}
+	}
+	return state.Get(wanted.Name)
+}
+
+// runSessions starts a new session after each lost connection, for as long as that gets the work further.
+func (r *run) runSessions(ctx context.Context) error {
+	var before string
+	policy := retry.Policy{
+		Attempts: 6, Patience: 2 * time.Minute,
+		MayPass:    func(err error) bool { return r.hasConnected && emit.IsLostSource(err) },
+		GotFurther: func() bool { return r.hasKeptUp || r.describeProgress() != before },
+		OnRetry:    func(err error) { slog.Warn("lost the source; going on from the last safe point", "cause", err) },
+	}
+	if r.job.Run.Follow {
+		policy.Patience = 15 * time.Minute
+	}
+	for len(r.inPhase(waiting)) > 0 && !r.mustEnd() && ctx.Err() == nil {
+		err := policy.Do(ctx, func() error {
+			before, r.hasKeptUp = r.describeProgress(), false
+			return r.runSession(ctx)
+		})
+		if errors.As(err, new(*retry.GaveUpError)) {
+			return fmt.Errorf("%w; check the source, then run again", err)
+		} else if err != nil {
 			return err
-		}
-		if s.headway() != before {
-			s.retry.reset()
-		}
-		if err == nil {
-			// Under --follow a table may keep changing, and each pass costs the source several connections.
-			if slices.ContainsFunc(s.unfinished(), func(st *stream) bool { return st.restarts > mostRestarts }) {
-				_ = source.Pause(ctx, time.Second) // The next pass sees that ctx has ended.
-			}
-			continue
-		}
-		slog.Warn("lost the source; going on from the last safe point", "cause", err)
-		if !s.retry.wait(ctx) {
-			return fmt.Errorf("gave up after %d attempts that got no further: %w; check the source, then run again", s.retry.attempts, err)
 		}
 	}
 	return nil
 }
 
-// headway describes how far the unfinished streams have got. While a table is still to be read the log does
+// describeProgress says how far the unfinished streams have got. While a table is still to be read the log does
 // not count, since on a busy source it moves even if that read fails each time.
-func (s *session) headway() string {
+func (r *run) describeProgress() string {
 	var reads, positions strings.Builder
-	for _, st := range s.unfinished() {
-		switch b := &st.bookmark; {
+	for _, e := range r.inPhase(waiting) {
+		switch b, name := e.feed.Bookmark(), e.feed.Spec.Name; {
 		case b.Copy != nil:
-			fmt.Fprintln(&reads, st.Name, b.Copy.Ranges)
+			fmt.Fprintln(&reads, name, b.Copy.Ranges)
 		case b.Bridging || b.Method != spec.LogBased:
-			fmt.Fprintln(&reads, st.Name, string(b.Key.Value))
+			fmt.Fprintln(&reads, name, string(b.Key.Value))
 		default:
-			fmt.Fprintln(&positions, st.Name, b.Position.Offset)
+			fmt.Fprintln(&positions, name, b.Position.Offset)
 		}
 	}
 	return cmp.Or(reads.String(), positions.String())
 }
 
-func (s *session) unfinished() []*stream {
-	return slices.DeleteFunc(slices.Clone(s.streams), func(st *stream) bool { return st.done })
+func (r *run) inPhase(p phase) (found []*entry) {
+	for _, e := range r.entries {
+		if e.phase == p {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// mustEnd reports whether a run that follows the log has a failed stream. It then ends, so that a supervisor sees that.
+func (r *run) mustEnd() bool {
+	return r.job.Run.Follow && slices.ContainsFunc(r.entries, func(e *entry) bool { return e.phase == failed })
 }
 
 // failure gives the first failed stream's error.
-func (s *session) failure() error {
-	failed := slices.DeleteFunc(slices.Clone(s.streams), func(st *stream) bool { return st.err == nil })
-	switch len(failed) {
+func (r *run) failure() error {
+	switch all := r.inPhase(failed); len(all) {
 	case 0:
 		return nil
 	case 1:
-		return fmt.Errorf("stream %s: %w", failed[0].Name, failed[0].err)
+		return fmt.Errorf("stream %s: %w", all[0].feed.Spec.Name, all[0].err)
+	default:
+		return fmt.Errorf("%d streams failed, first %s: %w", len(all), all[0].feed.Spec.Name, all[0].err)
 	}
-	return fmt.Errorf("%d streams failed, first %s: %w", len(failed), failed[0].Name, failed[0].err)
 }
-
-// isTransient reports whether a new connection may cure the error.
-func isTransient(err error) bool { return !isOutputError(err) && source.IsTransient(err) }
-
-func isOutputError(err error) bool { return errors.As(err, new(*singer.OutputError)) }

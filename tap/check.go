@@ -17,7 +17,7 @@ func (t *Tap) Check(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	conn, err := t.dialer.Dial(ctx)
+	conn, err := t.dial(ctx)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,9 @@ func (c *checkup) server(ctx context.Context) error {
 	if err := c.connection(ctx); err != nil {
 		return err
 	}
-	log, err := binlog.Open(ctx, c.job.Dialer, c.job.Run.ServerID)
+	pool := c.job.Dialer.Pool()
+	defer pool.Close()
+	log, err := binlog.Open(ctx, pool, c.job.Run.ServerID)
 	if unavailable, ok := errors.AsType[*binlog.Unavailable](err); ok {
 		// It becomes a problem below, for each stream that needs the log.
 		c.warn("LOG_BASED cannot be used: %v", unavailable)
@@ -35,7 +37,6 @@ func (c *checkup) server(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close()
 	c.note("the binary log is on, in ROW format, and the account may read it")
 	if err := c.retention(ctx, log); err != nil {
 		return err

@@ -1,4 +1,7 @@
 // Package tap reads the config, catalog and state, and carries out the commands of tap-mysql.
+//
+// It is the Go API meant for callers: Open a Tap, then call Discover, Sync, Check or Verify. The other top-level
+// packages are its parts, and much of what they export takes types that only the module itself can make.
 package tap
 
 import (
@@ -58,12 +61,15 @@ func Open(inputs Inputs) (*Tap, error) {
 // Close ends the SSH tunnel, if there is one.
 func (t *Tap) Close() { t.dialer.Close() }
 
+// dial waits a little if the account has no connection to spare, as just after another run.
+func (t *Tap) dial(ctx context.Context) (*source.Conn, error) { return t.dialer.Pool().Take(ctx) }
+
 // Follows reports whether a sync goes on until it is stopped.
 func (t *Tap) Follows() bool { return t.run.Follow }
 
 // Discover writes the catalog.
 func (t *Tap) Discover(ctx context.Context, out io.Writer) error {
-	conn, err := t.dialer.Dial(ctx)
+	conn, err := t.dial(ctx)
 	if err != nil {
 		return err
 	}
@@ -94,7 +100,7 @@ func (t *Tap) job(ctx context.Context) (streams.Job, error) {
 func (t *Tap) selection(ctx context.Context, state *bookmarks.State) ([]spec.Stream, error) {
 	rules := t.config.WithHistory(state)
 	if t.inputs.Catalog == "" {
-		conn, err := t.dialer.Dial(ctx)
+		conn, err := t.dial(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -42,12 +42,10 @@ func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Rep
 	if len(inspection.Streams) == 0 {
 		return fault.Input("there is no stream to verify; select a table that exists, in the catalog or with select")
 	}
+	pool := t.dialer.Pool()
+	defer pool.Close()
 	report, err := verify.Run(ctx, verify.Job{
-		Dialer: t.dialer, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Progress: reporter,
-		Load: verify.Load{
-			ChunkRows: t.run.ChunkRows, MaxRowsPerSecond: t.run.MaxRowsPerSecond, MaxThreadsRunning: t.run.MaxThreadsRunning,
-			AwaitCalm: inspection.AwaitCalm,
-		},
+		Source: pool, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Run: t.run, Progress: reporter,
 	})
 	reporter.Close() // Its bars would run into the report.
 	if err != nil {

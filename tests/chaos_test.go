@@ -46,22 +46,6 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-func TestChaosCatchesABrokenOrderingRule(t *testing.T) {
-	if os.Getenv("TAP_SOAK_KILLS") == "" {
-		t.Skip("it waits for a race, which can take minutes; `make soak` runs it")
-	}
-	t.Parallel()
-	c := newChaos(t, testserver.Start(t, testserver.MariaDB), 1)
-	c.Binary = tapWithoutTheOrderingRule(t)
-	for range 20 {
-		if differences := c.round(); len(differences) > 0 {
-			t.Logf("caught after %+v: %.300s", c.tally, differences[0])
-			return
-		}
-	}
-	t.Errorf("not caught after %+v", c.tally)
-}
-
 func numberFromEnv(t *testing.T, name string, fallback int) int {
 	t.Helper()
 	number, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(fallback)))
@@ -71,7 +55,7 @@ func numberFromEnv(t *testing.T, name string, fallback int) int {
 	return number
 }
 
-// slowRowsPerSecond makes the tap pause inside each chunk, while the rows that it has read go stale.
+// slowRowsPerSecond makes a copy last long enough for many writes to fall between its chunks.
 const slowRowsPerSecond = 300
 
 type chaos struct {

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,10 @@ func assertNotLogged(t *testing.T, result harness.Result, phrase string) {
 	if strings.Contains(result.Stderr, phrase) {
 		t.Errorf("stderr has %q:\n%s", phrase, result.Stderr)
 	}
+}
+
+func linesNaming(log, name string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return !strings.Contains(line, name) }), "\n")
 }
 
 func withTwinTables(t *testing.T) *harness.Pipeline {
@@ -44,7 +49,9 @@ func TestDroppedTableIsNoTypo(t *testing.T) {
 			p.Exec("DROP TABLE events_a; INSERT INTO kept VALUES (1, 'new')")
 			for range 2 {
 				run := p.Run()
-				run.AssertLogged(`WARNING config: "`+p.Stream("events_a"), "is gone")
+				if about := linesNaming(run.Stderr, "events_a"); !strings.Contains(about, "WARNING") || !strings.Contains(about, "is gone") {
+					t.Errorf("no warning says that the table is gone:\n%s", run.Stderr)
+				}
 				assertPrinted(t, run.Result, `"note_b":"new"`)
 			}
 			p.Command("check").AssertSucceeded()

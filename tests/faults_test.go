@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,6 +54,7 @@ func TestCutConnectionRepeatsNoFinishedCopy(t *testing.T) {
 	p.Config["chunk_rows"], p.Config["parallelism"] = 20, 1
 	process := p.Start()
 	process.UntilRecords("b", 100)
+	proxy.TurnAway(1) // A connection that was lost between two chunks is otherwise replaced without a word.
 	proxy.Cut()
 	run := process.Wait()
 	run.AssertSucceeded()
@@ -97,6 +99,11 @@ func TestRowsAndLogNeverComeFromDifferentServers(t *testing.T) {
 	process := p.Start()
 	process.UntilRecords("a", 1)
 	proxy.Redirect(other.Server)
+	for _, port := range proxy.Ports() {
+		for _, idle := range p.Server.Rows(t, fmt.Sprintf("SELECT id FROM information_schema.processlist WHERE command = 'Sleep' AND host LIKE '%%:%d'", port)) {
+			p.Exec("KILL %s", idle[0])
+		}
+	}
 	process.Wait().AssertSucceeded()
 	p.AssertEquals(other.Source("b"))
 	if got, want := p.Bookmark("b").Text("server"), other.Server.Value(t, "SELECT @@server_uuid"); got != want {

@@ -29,6 +29,7 @@ func TestParallelRangesCoverTheTableAndResume(t *testing.T) {
 				list, _ := process.UntilState().Bookmark(p.Stream("wide"))["copy_ranges"].([]any)
 				ranges = len(list)
 			}
+			process.UntilState() // The last one may have held only the division.
 			process.Kill()
 			if resent := p.Run().Counts("wide").Records; resent > rows-2*220 {
 				t.Errorf("the resumed copy sent %d of %d rows", resent, rows)

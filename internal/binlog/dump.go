@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/retry"
 	"tap-mysql/internal/source"
 )
 
@@ -56,7 +57,7 @@ func (l *Log) newDump(from position.Offset, serverID uint32) dump {
 }
 
 func (d *dump) connect(ctx context.Context) error {
-	conn, err := d.log.dial(ctx)
+	conn, err := d.log.pool.Take(ctx)
 	if err != nil {
 		return err
 	}
@@ -138,7 +139,7 @@ func (d *dump) await(ctx context.Context, limit time.Duration) (bool, error) {
 		case err != nil:
 			return false, d.failure(ctx, err)
 		case event == nil && d.conn == nil:
-			return false, source.Pause(ctx, min(left, pollInterval))
+			return false, retry.Pause(ctx, min(left, pollInterval))
 		}
 		d.held = event
 	}
@@ -207,7 +208,7 @@ func (d *dump) idle(ctx context.Context, since *time.Time) error {
 	case waited > withholdLimit:
 		return fmt.Errorf("%w: the server has events up to %s and does not send them; run again", ErrMoved, end)
 	}
-	return source.Pause(ctx, min(waited/4, heartbeatPeriod))
+	return retry.Pause(ctx, min(waited/4, heartbeatPeriod))
 }
 
 // accept checks an event and moves past it. It gives nil for one that the caller is not to see.

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/retry"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/testserver"
@@ -78,12 +79,17 @@ func (f *fixture) newDialer(port int, user, password string) *source.Dialer {
 	return dialer
 }
 
+func (f *fixture) pool() *source.Pool {
+	pool := f.dialer.Pool()
+	f.Cleanup(pool.Close)
+	return pool
+}
+
 // reopen stands for a new run of the tap.
 func (f *fixture) reopen() {
 	f.Helper()
-	log, err := Open(f.ctx, f.dialer, 0)
+	log, err := Open(f.ctx, f.pool(), 0)
 	f.check(err)
-	f.Cleanup(log.Close)
 	f.log = log
 }
 
@@ -272,7 +278,7 @@ func (f *fixture) locate(saved position.Position, want Standing) position.Positi
 func (f *fixture) eventually(what string, done func() bool) {
 	f.Helper()
 	for !done() {
-		if source.Pause(f.ctx, 10*time.Millisecond) != nil {
+		if retry.Pause(f.ctx, 10*time.Millisecond) != nil {
 			f.Fatal("gave up waiting until " + what)
 		}
 	}

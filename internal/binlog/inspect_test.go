@@ -13,7 +13,7 @@ import (
 
 func (f *fixture) refused(remedy string) {
 	f.Helper()
-	_, err := Open(f.ctx, f.dialer, 0)
+	_, err := Open(f.ctx, f.pool(), 0)
 	if !errors.As(err, new(*Unavailable)) || !strings.Contains(err.Error(), remedy) {
 		f.Fatalf("got %v, want a refusal that names %s", err, remedy)
 	}

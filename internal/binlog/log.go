@@ -20,21 +20,21 @@ import (
 )
 
 // ErrMoved is wrapped by the errors that mean the log is no longer the one that was being read: it was
-// purged or reset, or another server now answers. Open the log again and locate the position anew.
+// purged or reset. Open the log again and locate the position anew.
 var ErrMoved = errors.New("the binary log changed while it was read")
 
 // Log is one server's binary log. It is safe for concurrent use; each of its Readers is not.
 type Log struct {
-	dialer   *source.Dialer
+	// pool leads to the log's own server.
+	pool     *source.Pool
 	server   source.Server
 	serverID uint32
 	settings settings
 	filters  filters
 	order    fileOrder
 
-	connMu sync.Mutex
-	conn   *source.Conn
-	closed bool
+	// losses is the pool's count when the caches were last good.
+	losses atomic.Int64
 
 	endMu   sync.Mutex
 	lastEnd position.Offset
@@ -82,73 +82,48 @@ func (c *cache[K, V]) get(key K, find func() (V, error)) (V, error) {
 
 // Open connects and checks that the log can show every change. If it cannot, the error is an *Unavailable.
 // The main dump presents itself as a replica with serverID, or with a random one for 0.
-func Open(ctx context.Context, dialer *source.Dialer, serverID uint32) (*Log, error) {
-	conn, err := dialer.Dial(ctx)
+func Open(ctx context.Context, pool *source.Pool, serverID uint32) (*Log, error) {
+	server, err := source.Ask(ctx, pool, func(conn *source.Conn) (source.Server, error) { return conn.Server(), nil })
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dialer: dialer, server: conn.Server(), serverID: serverID, conn: conn}
+	l := &Log{pool: pool.On(server), server: server, serverID: serverID}
 	for l.serverID == 0 {
 		// People number their servers from the bottom.
 		l.serverID = 1<<31 | rand.Uint32() //nolint:gosec // It only has to differ from other replicas' ids.
 	}
 	if err := l.inspect(ctx); err != nil {
-		l.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
-// Close ends the log's own connection. Readers are closed separately.
-func (l *Log) Close() {
-	l.connMu.Lock()
-	defer l.connMu.Unlock()
-	l.closed = true
-	l.conn.Close()
-}
+// Server describes the server that writes the log.
+func (l *Log) Server() source.Server { return l.server }
 
-// dial makes a connection, and refuses one that a load balancer or a failover led to another server.
-func (l *Log) dial(ctx context.Context) (*source.Conn, error) {
-	conn, err := l.dialer.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := l.CheckServer(conn); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
-}
+// OrdersCommits reports whether transactions become visible in the log's order.
+func (l *Log) OrdersCommits() bool { return l.server.MariaDB || l.settings.orderedCommits }
 
-// CheckServer gives an error if the connection leads to another server than the log's, even one of the same identity.
-func (l *Log) CheckServer(conn *source.Conn) error {
-	if other := conn.Server(); other.Identity != l.server.Identity || other.Address != l.server.Address {
-		return fmt.Errorf("%w: connections lead to both server %s (%s) and server %s (%s); point host at one server, and run again",
-			ErrMoved, l.server.Identity, l.server.Address, other.Identity, other.Address)
-	}
-	return nil
-}
-
-// query runs a statement on the log's own connection, which it replaces once if it was lost while idle.
 func (l *Log) query(ctx context.Context, sql string) ([]source.Row, error) {
-	l.connMu.Lock()
-	defer l.connMu.Unlock()
-	rows, err := l.conn.Query(ctx, sql)
-	if err == nil || l.closed || !l.conn.Closed() || ctx.Err() != nil || errors.Is(err, source.ErrSilent) {
-		return rows, err
+	return l.ask(ctx, func(conn *source.Conn) ([]source.Row, error) { return conn.Query(ctx, sql) })
+}
+
+// ask forgets what it knows of the log when a connection has been lost, since the server may have been restarted.
+func (l *Log) ask(ctx context.Context, question func(*source.Conn) ([]source.Row, error)) ([]source.Row, error) {
+	rows, err := source.Ask(ctx, l.pool, question)
+	if losses := int64(l.pool.Losses()); l.losses.Swap(losses) != losses {
+		l.forget()
 	}
-	l.forget()
-	conn, err := l.dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	l.conn = conn
-	return conn.Query(ctx, sql)
+	return rows, err
 }
 
 // queryRow gives the first row of a statement that always has one.
 func (l *Log) queryRow(ctx context.Context, sql string) (source.Row, error) {
 	rows, err := l.query(ctx, sql)
+	return firstRow(sql, rows, err)
+}
+
+func firstRow(sql string, rows []source.Row, err error) (source.Row, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -174,13 +149,16 @@ func (l *Log) status(ctx context.Context) (source.Row, error) {
 	if !l.server.MariaDB && l.server.AtLeast(8, 2, 0) {
 		statement = "SHOW BINARY LOG STATUS"
 	}
-	limited, cancel := context.WithTimeout(ctx, silenceLimit)
-	defer cancel()
-	row, err := l.queryRow(limited, statement)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%w for %s: check the network and the server's load", source.ErrSilent, silenceLimit)
-	}
-	return row, err
+	rows, err := l.ask(ctx, func(conn *source.Conn) ([]source.Row, error) {
+		limited, cancel := context.WithTimeout(ctx, silenceLimit)
+		defer cancel()
+		rows, err := conn.Query(limited, statement)
+		if err != nil && limited.Err() != nil && ctx.Err() == nil {
+			err = fmt.Errorf("%w for %s: check the network and the server's load", source.ErrSilent, silenceLimit)
+		}
+		return rows, err
+	})
+	return firstRow(statement, rows, err)
 }
 
 // End gives the end of the log, which may lie past transactions that a SELECT cannot see yet.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"tap-mysql/internal/position"
-	"tap-mysql/internal/source"
+	"tap-mysql/internal/retry"
 	"tap-mysql/internal/table"
 )
 
@@ -278,7 +278,7 @@ func (r *Reader) conclude(ctx context.Context) (ready bool, err error) {
 
 func (r *Reader) drain() (ready bool, err error) {
 	for next := r.batch.next(); next != nil; next = r.batch.next() {
-		if next.role != roleRows || !r.current.keepsAll || r.want(next.table.Name) {
+		if next.role != roleRows || !r.current.keepsAll || r.want(next.table.Name) || next.table.Alike != nil {
 			err := r.present(next.role, r.batch.bytes[next.from:next.to], next.table)
 			r.event.Rows.Doubtful = r.batch.doubtful.has(next.number)
 			return true, err
@@ -337,7 +337,7 @@ func (r *Reader) Wait(ctx context.Context, limit time.Duration) error {
 	}
 	if r.waited == r.Offset() {
 		// What the last wait found was not read, so it is not visible yet. The caller must not spin on it.
-		return source.Pause(ctx, min(limit, pollInterval))
+		return retry.Pause(ctx, min(limit, pollInterval))
 	}
 	more, err := r.await(ctx, limit)
 	if more {
@@ -356,7 +356,7 @@ func (r *Reader) await(ctx context.Context, limit time.Duration) (more bool, err
 	if r.cursor.serverID != sideID {
 		return r.cursor.await(ctx, limit)
 	}
-	for deadline := time.Now().Add(limit); err == nil; err = source.Pause(ctx, min(time.Until(deadline), pollInterval)) {
+	for deadline := time.Now().Add(limit); err == nil; err = retry.Pause(ctx, min(time.Until(deadline), pollInterval)) {
 		end, err := r.log.End(ctx)
 		if more = end.Compare(r.Offset()) > 0; more || err != nil || !time.Now().Before(deadline) {
 			return more, err

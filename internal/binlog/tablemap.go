@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -21,6 +22,9 @@ type TableMap struct {
 	// Name is folded if the server folds names.
 	Name    table.Name
 	Columns []table.Stored
+	// Alike holds the other wanted tables that the statement locked for writing and that have the same columns. The
+	// parts of a MERGE table are such, and their rows are logged under its name.
+	Alike []*TableMap
 
 	log *Log
 	// description is the event after the table's name. It is read when the table is first wanted.
@@ -47,10 +51,11 @@ type tableMaps struct {
 	stale bool
 }
 
-// binding ties a table id to its map, which is nil if the table is not wanted.
+// binding ties a table id to its map.
 type binding struct {
-	id    uint64
-	table *TableMap
+	id       uint64
+	table    *TableMap
+	isWanted bool
 }
 
 // bind takes in a table map event.
@@ -67,18 +72,13 @@ func (m *tableMaps) bind(event rawEvent, want func(table.Name) bool) error {
 	if m.stale {
 		m.bound, m.stale = m.bound[:0], false
 	}
-	if !want(found.Name) {
-		found = nil
-	} else if !found.described {
-		found.described, found.unreadable = true, found.describe()
-	}
-	m.bound = append(m.bound, binding{id, found})
+	m.bound = append(m.bound, binding{id, found, want(found.Name)})
 	return nil
 }
 
 const tableIDBits = 1<<48 - 1
 
-// of gives the table of a rows event, or nil if it is not wanted.
+// of gives the table of a rows event, or nil if neither it nor one like it is wanted.
 func (m *tableMaps) of(event rawEvent) (*TableMap, error) {
 	// An event with the id of no table only marks the end of a statement.
 	const endsStatement, noTable = 1 << 48, 0xffffff
@@ -88,13 +88,40 @@ func (m *tableMaps) of(event rawEvent) (*TableMap, error) {
 	m.stale = m.stale || idAndFlags&endsStatement != 0
 	for i := len(m.bound) - 1; i >= 0; i-- {
 		if m.bound[i].id == id {
-			return m.bound[i].table, nil
+			return m.withAlike(m.bound[i]), nil
 		}
 	}
 	if id == noTable || id == tableIDBits {
 		return nil, nil
 	}
 	return nil, fmt.Errorf("%w: its rows have no table map", errMalformed)
+}
+
+func (m *tableMaps) withAlike(own binding) *TableMap {
+	var alike []*TableMap
+	for _, other := range m.bound {
+		if other.isWanted && other.table.Name != own.table.Name && !slices.Contains(alike, other.table) &&
+			slices.Equal(other.table.read().Columns, own.table.read().Columns) {
+			alike = append(alike, other.table)
+		}
+	}
+	switch {
+	case alike != nil:
+		joined := *own.table
+		joined.Alike = alike
+		return &joined
+	case own.isWanted:
+		return own.table.read()
+	}
+	return nil
+}
+
+// read has the description read, the first time.
+func (m *TableMap) read() *TableMap {
+	if !m.described {
+		m.described, m.unreadable = true, m.describe()
+	}
+	return m
 }
 
 func (m *tableMaps) add(body []byte) (*TableMap, error) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tap-mysql/internal/position"
-	"tap-mysql/internal/source"
+	"tap-mysql/internal/retry"
 )
 
 // commitPatience is how long commits in progress are waited for, before the visible end is put before them.
@@ -22,7 +22,7 @@ func poll(ctx context.Context, patience time.Duration, ask func() (bool, error))
 		if done || err != nil || waited >= patience {
 			return done, err
 		}
-		if err := source.Pause(ctx, min(waited/4, pollInterval)); err != nil {
+		if err := retry.Pause(ctx, min(waited/4, pollInterval)); err != nil {
 			return false, err
 		}
 	}

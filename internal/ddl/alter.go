@@ -41,7 +41,7 @@ func (s *statement) alter() []Step {
 func (a *alteration) steps() []Step {
 	// ALTER IGNORE deletes the rows that a key or a rule no longer admits.
 	if a.ignoresErrors && (a.addsUniqueKey || a.addsRule || a.altersValues()) {
-		a.truncates(a.table)
+		a.removesSome()
 	}
 	step := Step{
 		Kind: Reindex, Table: a.table, edits: &a.edits,
@@ -78,17 +78,23 @@ func (a *alteration) truncates(name table.Name) {
 	a.moves = append(a.moves, Step{Kind: Truncate, Table: name})
 }
 
+func (a *alteration) removesSome() {
+	a.moves = append(a.moves, Step{Kind: Truncate, Table: a.table, OnlyRemoves: true})
+}
+
 // readFinalClause reads a clause that runs to the end of the statement, commas and all, if one comes next.
 func (a *alteration) readFinalClause(c *cursor) bool {
 	switch {
-	case c.sees("DROP PARTITION", "TRUNCATE PARTITION", "IMPORT PARTITION"):
+	case c.sees("DROP PARTITION", "TRUNCATE PARTITION"):
+		a.removesSome()
+	case c.sees("IMPORT PARTITION"):
 		a.truncates(a.table)
 	case c.accept("EXCHANGE PARTITION"):
 		a.truncates(a.table)
 		a.truncates(a.tableAfterKeyword(c))
 	case c.accept("CONVERT PARTITION"):
 		made := a.tableAfterKeyword(c)
-		a.truncates(a.table)
+		a.removesSome()
 		a.moves = append(a.moves, Step{Kind: CreateLike, Table: made, Other: a.table})
 		a.truncates(made)
 	case c.sees("CONVERT TABLE"):
@@ -98,7 +104,7 @@ func (a *alteration) readFinalClause(c *cursor) bool {
 		a.addsRule = true
 		// The server deletes the rows whose values the new lists leave out. It refuses to narrow a range.
 		if listsValues(c) {
-			a.truncates(a.table)
+			a.removesSome()
 		}
 	case c.sees("ORDER BY"):
 		a.needsCopy, a.addsRule = true, a.addsRule || c.skipTo("PARTITION BY")

@@ -51,6 +51,8 @@ type Step struct {
 	AddsUniqueKey, ChangesPrimaryKey bool
 	// AddsRule is set on those that add a CHECK or a partitioning, which old rows may break.
 	AddsRule bool
+	// OnlyRemoves is set on a Truncate that takes some rows away and brings none in.
+	OnlyRemoves bool
 
 	// edits is what Apply works from.
 	edits *edits

@@ -1,4 +1,4 @@
-// Package fault marks the errors that a person mends by editing flags, config, catalog or state.
+// Package fault marks errors by what mends them: an edit of flags, config, catalog or state, or a new plan.
 package fault
 
 import (
@@ -19,3 +19,6 @@ func Input(format string, args ...any) error {
 func IsInput(err error) bool {
 	return errors.As(err, new(inputError))
 }
+
+// ErrTableChanged stops the work on a plan, so that a new one can be made for the table as it has become.
+var ErrTableChanged = errors.New("the table changed during the run")

@@ -44,7 +44,8 @@ type Encoder struct {
 	fields []field
 	key    []Cell
 	// extra holds the cells of a Query's Extra columns.
-	extra []Cell
+	extra   []Cell
+	watched Cell
 }
 
 func (e *Encoder) addField(cell Cell, name string) {
@@ -87,7 +88,8 @@ func (e *Encoder) Append(dst []byte, cells [][]byte) ([]byte, error) {
 }
 
 func (e *Encoder) nullKeyError(column *table.Column) error {
-	return fmt.Errorf("key column %s of %s is NULL in a row; choose key properties that are never NULL", column.Name, e.shape.Table.Name)
+	return fmt.Errorf("key column %s of %s is NULL in a row, so %w; choose key properties that are never NULL",
+		column.Name, e.shape.Table.Name, value.ErrNoKey)
 }
 
 // Key gives the tokens of a row's key properties.
@@ -95,6 +97,9 @@ func (e *Encoder) Key(cells [][]byte) (keyset.Key, error) { return e.tokens(e.ke
 
 // Extra gives the tokens of the Query's Extra columns, none of which may be NULL.
 func (e *Encoder) Extra(cells [][]byte) (keyset.Key, error) { return e.tokens(e.extra, cells) }
+
+// Watched gives the cell of the Query's Watched column.
+func (e *Encoder) Watched() *Cell { return &e.watched }
 
 func (e *Encoder) tokens(columns []Cell, cells [][]byte) (keyset.Key, error) {
 	key := make(keyset.Key, len(columns))

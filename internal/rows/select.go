@@ -13,6 +13,12 @@ import (
 	"tap-mysql/internal/value"
 )
 
+// Source runs statements. A source.Pool is one.
+type Source interface {
+	source.Querier
+	Stream(ctx context.Context, sql string, start func([]table.Field) error, visit func(cells [][]byte) error) error
+}
+
 // Query picks rows of a Shape's table. The Shape's filter always applies.
 type Query struct {
 	// Where holds conditions that must all be true.
@@ -24,25 +30,27 @@ type Query struct {
 	Limit, Offset int
 	// Extra names columns whose tokens are wanted, whether or not they are emitted.
 	Extra keyset.Order
+	// Watched is a further such column, which may be NULL.
+	Watched *table.Column
 }
 
 // Visitor is given each row. The cells are valid until it returns.
 type Visitor func(encoder *Encoder, cells [][]byte) error
 
 // Select reads rows.
-func (s *Shape) Select(ctx context.Context, conn *source.Conn, query Query, visit Visitor) error {
-	return s.read(ctx, conn, s.Columns, query, visit)
+func (s *Shape) Select(ctx context.Context, from Source, query Query, visit Visitor) error {
+	return s.read(ctx, from, s.Columns, query, visit)
 }
 
 // SelectKeys reads the rows that have these key properties, as the server compares them.
-func (s *Shape) SelectKeys(ctx context.Context, conn *source.Conn, keys []keyset.Key, visit Visitor) error {
+func (s *Shape) SelectKeys(ctx context.Context, from Source, keys []keyset.Key, visit Visitor) error {
 	const keysPerQuery = 500
 	for some := range slices.Chunk(keys, keysPerQuery) {
 		among, err := s.Key.Among(some)
 		if err != nil {
 			return err
 		}
-		if err := s.Select(ctx, conn, Query{Where: []string{among}}, visit); err != nil {
+		if err := s.Select(ctx, from, Query{Where: []string{among}}, visit); err != nil {
 			return err
 		}
 	}
@@ -50,8 +58,8 @@ func (s *Shape) SelectKeys(ctx context.Context, conn *source.Conn, keys []keyset
 }
 
 // Tokens reads only the query's Extra columns.
-func (s *Shape) Tokens(ctx context.Context, conn *source.Conn, query Query, visit func(keyset.Key) error) error {
-	return s.read(ctx, conn, nil, query, func(encoder *Encoder, cells [][]byte) error {
+func (s *Shape) Tokens(ctx context.Context, from Source, query Query, visit func(keyset.Key) error) error {
+	return s.read(ctx, from, nil, query, func(encoder *Encoder, cells [][]byte) error {
 		key, err := encoder.Extra(cells)
 		if err != nil {
 			return err
@@ -61,10 +69,10 @@ func (s *Shape) Tokens(ctx context.Context, conn *source.Conn, query Query, visi
 }
 
 // Probe gives the Extra columns of the query's first row, or nil if there is none.
-func (s *Shape) Probe(ctx context.Context, conn *source.Conn, query Query) (keyset.Key, error) {
+func (s *Shape) Probe(ctx context.Context, from Source, query Query) (keyset.Key, error) {
 	var found keyset.Key
 	query.Limit = 1
-	err := s.Tokens(ctx, conn, query, func(key keyset.Key) error {
+	err := s.Tokens(ctx, from, query, func(key keyset.Key) error {
 		found = key
 		return nil
 	})
@@ -72,12 +80,12 @@ func (s *Shape) Probe(ctx context.Context, conn *source.Conn, query Query) (keys
 }
 
 // Any reports whether a row meets the conditions.
-func (s *Shape) Any(ctx context.Context, conn *source.Conn, conditions ...string) (bool, error) {
+func (s *Shape) Any(ctx context.Context, from Source, conditions ...string) (bool, error) {
 	exists, err := s.Exists(conditions...)
 	if err != nil {
 		return false, err
 	}
-	answer, err := conn.Query(ctx, "SELECT "+exists)
+	answer, err := from.Query(ctx, "SELECT "+exists)
 	return err == nil && answer[0].Int(0) == 1, err
 }
 
@@ -87,10 +95,10 @@ func (s *Shape) Exists(conditions ...string) (string, error) {
 	return "EXISTS (" + sql + ")", err
 }
 
-func (s *Shape) read(ctx context.Context, conn *source.Conn, emitted []*table.Column, query Query, visit Visitor) error {
+func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, query Query, visit Visitor) error {
 	columns := slices.Clone(emitted)
-	for _, column := range query.Extra {
-		if !slices.Contains(columns, column) {
+	for _, column := range append(slices.Clip(query.Extra), query.Watched) {
+		if column != nil && !slices.Contains(columns, column) {
 			columns = append(columns, column)
 		}
 	}
@@ -103,15 +111,15 @@ func (s *Shape) read(ctx context.Context, conn *source.Conn, emitted []*table.Co
 		return err
 	}
 	encoder := &Encoder{shape: s}
-	return conn.Stream(ctx, sql,
+	return from.Stream(ctx, sql,
 		func(fields []table.Field) error {
-			return encoder.bindResult(columns, len(emitted), query.Extra, fields)
+			return encoder.bindResult(columns, len(emitted), &query, fields)
 		},
 		func(cells [][]byte) error { return visit(encoder, cells) })
 }
 
 // bindResult chooses the codecs for a result whose first columns are the emitted ones.
-func (e *Encoder) bindResult(columns []*table.Column, emitted int, extra keyset.Order, fields []table.Field) error {
+func (e *Encoder) bindResult(columns []*table.Column, emitted int, query *Query, fields []table.Field) error {
 	cells := make([]Cell, len(columns))
 	for i, column := range columns {
 		codec, err := value.FromSelect(column, fields[i], e.shape.Options(column.Name))
@@ -126,8 +134,11 @@ func (e *Encoder) bindResult(columns []*table.Column, emitted int, extra keyset.
 	if emitted > 0 {
 		e.findKey()
 	}
-	for _, column := range extra {
+	for _, column := range query.Extra {
 		e.extra = append(e.extra, cells[slices.Index(columns, column)])
+	}
+	if query.Watched != nil {
+		e.watched = cells[slices.Index(columns, query.Watched)]
 	}
 	return nil
 }

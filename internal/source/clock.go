@@ -22,15 +22,23 @@ type Clock struct {
 	WritersKnown bool
 	// Writers holds the ids of the transactions that have written.
 	Writers []string
+	// Read is when the clock was read, by our own.
+	Read time.Time
 }
 
-// Time gives a Clock with only Now and Local. It never waits for the list of transactions.
+// Current estimates the source's time by the time that has passed since the reading.
+func (c Clock) Current() time.Time { return c.Now.Add(time.Since(c.Read)) }
+
+// Zone gives how far the server's global zone lies east of UTC.
+func (c Clock) Zone() time.Duration { return c.Local.Sub(c.Now) }
+
+// Time gives a Clock without the writers. It never waits for the list of transactions.
 func (c *Conn) Time(ctx context.Context) (Clock, error) {
 	now, local, err := c.readTime(ctx)
 	if err != nil {
 		return Clock{}, fmt.Errorf("reading the server's time: %w", err)
 	}
-	return Clock{Now: now, Local: local}, nil
+	return Clock{Now: now, Local: local, Read: time.Now()}, nil
 }
 
 // Clock reads the source's time and its open writes. It must not be called inside a transaction.
@@ -54,13 +62,21 @@ func (c *Conn) Clock(ctx context.Context) (Clock, error) {
 	return clock, nil
 }
 
-// ThreadsRunning gives the number of the server's threads that are not idle.
-func (c *Conn) ThreadsRunning(ctx context.Context) (int, error) {
-	row, err := c.queryRow(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_running'")
+// Querier runs a statement with a small result. A Conn and a Pool are each one.
+type Querier interface {
+	Query(ctx context.Context, sql string) ([]Row, error)
+}
+
+// ThreadsRunning gives the number of the server's threads that are not idle, or 0 if it does not say.
+func ThreadsRunning(ctx context.Context, server Querier) (int, error) {
+	rows, err := server.Query(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_running'")
 	if err != nil {
 		return 0, fmt.Errorf("reading Threads_running: %w", err)
 	}
-	return int(row.Int(1)), nil
+	if len(rows) == 0 {
+		return 0, nil
+	}
+	return int(rows[0].Int(1)), nil
 }
 
 func (c *Conn) readTime(ctx context.Context) (now, local time.Time, err error) {

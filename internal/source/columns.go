@@ -143,13 +143,13 @@ func (c *Conn) markJSONColumns(ctx context.Context, found tableSet) error {
 	}
 	checks := map[table.Name]string{}
 	err := c.eachRow(ctx, tableScope(c.server, candidates), "CHECK_CONSTRAINTS", "CHECK_CLAUSE", func(name table.Name, row Row) {
-		checks[c.server.key(name)] += " CHECK (" + row.Text(0) + ")"
+		checks[c.server.Fold(name)] += " CHECK (" + row.Text(0) + ")"
 	})
 	if err != nil {
 		return err
 	}
 	for _, name := range candidates {
-		t, text := found[c.server.key(name)], checks[c.server.key(name)]
+		t, text := found[c.server.Fold(name)], checks[c.server.Fold(name)]
 		// A grant on the table alone does not show its checks in information_schema.
 		if text == "" && slices.ContainsFunc(t.Columns, isStoredLikeJSON) {
 			if text, err = c.showCreateTable(ctx, name); err != nil {

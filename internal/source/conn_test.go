@@ -62,7 +62,7 @@ func TestServerFacts(t *testing.T) {
 			!strings.HasPrefix(s.Value(t, "SELECT VERSION()"), fmt.Sprintf("%d.%d.%d", got.Major, got.Minor, got.Patch)) {
 			t.Errorf("got %+v", got)
 		}
-		if running, err := conn.ThreadsRunning(t.Context()); running < 1 || err != nil {
+		if running, err := ThreadsRunning(t.Context(), conn); running < 1 || err != nil {
 			t.Errorf("ThreadsRunning = %d, %v", running, err)
 		}
 	})

@@ -41,7 +41,7 @@ func (c *Conn) Describe(ctx context.Context, names []table.Name) (map[table.Name
 	}
 	described := make(map[table.Name]*table.Table, len(names))
 	for _, name := range names {
-		if t := found[c.server.key(name)]; t != nil {
+		if t := found[c.server.Fold(name)]; t != nil {
 			described[name] = t
 		}
 	}
@@ -110,7 +110,7 @@ func (c *Conn) readWhole(ctx context.Context, within scope, expected []table.Nam
 		return nil, err
 	}
 	for _, name := range expected {
-		if within.has(name) && found[c.server.key(name)] == nil && !slices.Contains(doubtful, name) {
+		if within.has(name) && found[c.server.Fold(name)] == nil && !slices.Contains(doubtful, name) {
 			doubtful = append(doubtful, name)
 		}
 	}
@@ -142,7 +142,7 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 		t.Charset, t.Collation = parseCollation(row.Text(3))
 		t.InnoDB = strings.EqualFold(t.Engine, "InnoDB")
 		t.OnMySQL57 = !c.server.MariaDB && c.server.Major < 8
-		found[c.server.key(name)] = t
+		found[c.server.Fold(name)] = t
 	})
 	if err != nil || len(found) == 0 {
 		return found, nil, err

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tap-mysql/internal/fault"
@@ -38,13 +39,14 @@ type Options struct {
 
 // Dialer makes connections to one server. It is safe for concurrent use.
 type Dialer struct {
-	options          Options
-	network, address string
-	mode             tlsMode
-	tls              *tls.Config
-	tunnel           *tunnel
-	warnings         warnings
-	writers          writerWatch
+	options           Options
+	network, address  string
+	mode              tlsMode
+	tls               *tls.Config
+	tunnel            *tunnel
+	warnings          warnings
+	writers           writerWatch
+	refusesPipelining atomic.Bool
 }
 
 // warnings logs each text once, however many connections come upon its cause.

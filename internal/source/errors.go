@@ -69,14 +69,26 @@ func ErrorCode(err error) int {
 
 // IsTransient reports whether the same work may succeed on a new connection.
 func IsTransient(err error) bool {
-	if errors.Is(err, ErrSilent) || errors.As(err, new(transientError)) || endsSession(err) {
+	if errors.Is(err, ErrSilent) || errors.As(err, new(transientError)) || endsSession(err) || isAtConnectionLimit(err) {
 		return true
 	}
 	switch ErrorCode(err) {
 	case mysql.ER_QUERY_INTERRUPTED, mysql.ER_FILSORT_ABORT, mysql.ER_LOCK_DEADLOCK, mysql.ER_LOCK_WAIT_TIMEOUT,
-		mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_CANT_CREATE_THREAD,
+		mysql.ER_CANT_CREATE_THREAD,
 		mysql.ER_TABLE_DEF_CHANGED, mysql.ER_NEED_REPREPARE:
 		return true
+	}
+	return false
+}
+
+// isAtConnectionLimit reports whether a login failed because the server or the account has all the connections that it may.
+func isAtConnectionLimit(err error) bool {
+	switch ErrorCode(err) {
+	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS:
+		return true
+	case mysql.ER_USER_LIMIT_REACHED:
+		// The limits for each hour have the same number.
+		return strings.Contains(err.Error(), "max_user_connections")
 	}
 	return false
 }

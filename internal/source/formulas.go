@@ -54,7 +54,7 @@ func (c *Conn) markEarlyVirtuals(ctx context.Context, found tableSet) error {
 		return fmt.Errorf("reading information_schema.TRIGGERS: %w", err)
 	}
 	for _, row := range rows {
-		if t := found[c.server.key(table.Name{Database: row.Text(0), Table: row.Text(1)})]; t != nil {
+		if t := found[c.server.Fold(table.Name{Database: row.Text(0), Table: row.Text(1)})]; t != nil {
 			t.LogsVirtualsEarly = true
 		}
 	}

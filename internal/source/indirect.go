@@ -23,7 +23,7 @@ func (c *Conn) IndirectWrites(ctx context.Context, written table.Name) (reached 
 	if err != nil {
 		return nil, false, err
 	}
-	queue := []table.Name{c.server.key(written)}
+	queue := []table.Name{c.server.Fold(written)}
 	for i := 0; i < len(queue); i++ {
 		next, complete, err := c.mentionedBy(ctx, queue[i], granted)
 		if err != nil {
@@ -74,7 +74,7 @@ func (c *Conn) mentionedBy(ctx context.Context, owner table.Name, granted grants
 		candidates[i] = m.resolve(owner.Database)
 	}
 	err = c.eachRow(ctx, tableScope(c.server, candidates), "TABLES", "TABLE_TYPE", func(name table.Name, _ Row) {
-		tables = append(tables, c.server.key(name))
+		tables = append(tables, c.server.Fold(name))
 	})
 	if err != nil {
 		return nil, false, err
@@ -86,7 +86,7 @@ func (c *Conn) mentionedBy(ctx context.Context, owner table.Name, granted grants
 	seesAll := granted.cover("SELECT", "")
 	for i, m := range mentions {
 		isRoutine := m.called && slices.ContainsFunc(routines, func(row Row) bool { return strings.EqualFold(row.Text(0), m.name) })
-		isTable := slices.Contains(tables, c.server.key(candidates[i]))
+		isTable := slices.Contains(tables, c.server.Fold(candidates[i]))
 		if isRoutine || strings.EqualFold(m.name, "CALL") || !isTable && !seesAll && m.mayBeHidden(mentions) {
 			complete = false
 		}

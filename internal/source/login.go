@@ -139,8 +139,10 @@ func (d *Dialer) withRemedy(err error) error {
 		remedy = "clear the server's host cache"
 	case mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN:
 		remedy = "set a new password with ALTER USER"
-	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_USER_LIMIT_REACHED:
-		remedy = "lower parallelism, or raise the server's limit"
+	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS:
+		remedy = "end other sessions, or raise the limit with SET GLOBAL; reading the log takes three connections"
+	case mysql.ER_USER_LIMIT_REACHED:
+		remedy = "end the account's other sessions, or raise its limit with ALTER USER; reading the log takes three connections"
 	case codeSecureTransportRequired:
 		remedy = "turn TLS on by setting ssl_mode to REQUIRED or stronger"
 	default:

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/retry"
 )
 
 const (
@@ -46,7 +48,7 @@ func (c *Conn) prepare(ctx context.Context, sql string) (uint32, error) {
 			return 0, transientError{shortage}
 		}
 		c.warnings.once("waiting, because " + shortage.Error())
-		if err := Pause(ctx, delay); err != nil {
+		if err := retry.Pause(ctx, delay); err != nil {
 			return 0, err
 		}
 	}

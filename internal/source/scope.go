@@ -24,7 +24,7 @@ func databaseScope(server Server, databases []string) scope {
 	s := scope{server: server, members: map[table.Name]bool{}, wholeDatabases: true}
 	for _, database := range databases {
 		if isIdentifier(database) {
-			s.members[server.key(table.Name{Database: database})] = true
+			s.members[server.Fold(table.Name{Database: database})] = true
 			s.databases = append(s.databases, database)
 		}
 	}
@@ -35,7 +35,7 @@ func tableScope(server Server, names []table.Name) scope {
 	s := scope{server: server, members: map[table.Name]bool{}}
 	for _, name := range names {
 		if isIdentifier(name.Database) && isIdentifier(name.Table) {
-			s.members[server.key(name)] = true
+			s.members[server.Fold(name)] = true
 			s.databases, s.tables = append(s.databases, name.Database), append(s.tables, name.Table)
 		}
 	}
@@ -46,7 +46,7 @@ func (s scope) has(name table.Name) bool {
 	if s.wholeDatabases {
 		name.Table = ""
 	}
-	return s.members[s.server.key(name)]
+	return s.members[s.server.Fold(name)]
 }
 
 func (s scope) where(databaseColumn string) string {
@@ -78,8 +78,8 @@ func isIdentifier(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return r == 0 || r > 0xffff })
 }
 
-// key gives the name as the server compares it.
-func (s Server) key(name table.Name) table.Name {
+// Fold gives the name as the server compares it, and as its log spells it.
+func (s Server) Fold(name table.Name) table.Name {
 	if s.FoldsNames {
 		return name.Folded()
 	}
@@ -112,7 +112,7 @@ func (c *Conn) eachRow(ctx context.Context, within scope, view, columns string, 
 func (c *Conn) rowsByTable(ctx context.Context, within scope, found tableSet, view, columns string) (map[*table.Table][]Row, error) {
 	grouped := make(map[*table.Table][]Row, len(found))
 	err := c.eachRow(ctx, within, view, columns, func(name table.Name, row Row) {
-		if t := found[c.server.key(name)]; t != nil {
+		if t := found[c.server.Fold(name)]; t != nil {
 			grouped[t] = append(grouped[t], row)
 		}
 	})

@@ -82,6 +82,14 @@ func (t *Table) Key() *Index {
 	return nil
 }
 
+// PrimaryKey gives the columns of the primary key, or nil.
+func (t *Table) PrimaryKey() []string {
+	if len(t.Indexes) > 0 && t.Indexes[0].Name == PrimaryIndex {
+		return t.Indexes[0].Columns
+	}
+	return nil
+}
+
 // Identifies reports whether no two rows can share a value of the index.
 func (t *Table) Identifies(index Index) bool {
 	return index.Unique && !slices.ContainsFunc(index.Columns, func(name string) bool {

@@ -1,7 +1,10 @@
 // Package table is the plain model of a MySQL table: its name, columns and keys.
 package table
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Name is a table's database and name.
 type Name struct {
@@ -23,4 +26,9 @@ func (n Name) Folded() Name {
 // Quote makes any identifier safe to place in SQL.
 func Quote(identifier string) string {
 	return "`" + strings.ReplaceAll(identifier, "`", "``") + "`"
+}
+
+// HasName reports whether a list holds a column's name. Such names ignore case, as they do on the server.
+func HasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }

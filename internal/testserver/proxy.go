@@ -18,6 +18,7 @@ type Proxy struct {
 	target         string
 	links          map[*link]bool
 	silent         bool
+	turnAway       int
 	latency        time.Duration
 	bytesPerSecond int
 }
@@ -59,6 +60,19 @@ func (p *Proxy) Cut() {
 	})
 }
 
+// TurnAway closes the next so many connections as soon as they are made.
+func (p *Proxy) TurnAway(connections int) { p.update(func() { p.turnAway = connections }) }
+
+// Ports gives the ports from which the server sees the open connections come.
+func (p *Proxy) Ports() (ports []int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		ports = append(ports, l.server.LocalAddr().(*net.TCPAddr).Port)
+	}
+	return ports
+}
+
 // Redirect leads new connections to another server, as a load balancer may.
 func (p *Proxy) Redirect(s *Server) { p.update(func() { p.target = address(s.Port) }) }
 
@@ -92,8 +106,13 @@ func (p *Proxy) accept(listener net.Listener) {
 			return
 		}
 		p.mu.Lock()
-		target := p.target
+		target, isTurnedAway := p.target, p.turnAway > 0
+		p.turnAway = max(p.turnAway-1, 0)
 		p.mu.Unlock()
+		if isTurnedAway {
+			_ = client.Close()
+			continue
+		}
 		server, err := net.Dial("tcp", target)
 		if err != nil {
 			_ = client.Close()

@@ -15,9 +15,10 @@ type logTail struct {
 
 func openLogTail(f *fixture) logTail {
 	t, ctx := f.test, f.test.Context()
-	log := must(binlog.Open(ctx, f.dialer, 0))(t)
+	pool := f.dialer.Pool()
+	log := must(binlog.Open(ctx, pool, 0))(t)
 	reader := must(log.Read(ctx, must(log.Observe(ctx))(t), func(name table.Name) bool { return name.Database == f.database }))(t)
-	t.Cleanup(func() { reader.Close(); log.Close() })
+	t.Cleanup(func() { reader.Close(); pool.Close() })
 	return logTail{f, log, reader}
 }
 

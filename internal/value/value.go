@@ -21,6 +21,8 @@ import (
 var (
 	// ErrMismatch means that a field or a cell does not fit the column as it is defined.
 	ErrMismatch = errors.New("the data does not fit the column's definition")
+	// ErrNoKey means that a key's value has no JSON of its own, so that its row can never have been sent.
+	ErrNoKey = errors.New("its row cannot be told from others")
 	// ErrAskServer means that the log cannot tell a value, and the row must be read by its key.
 	ErrAskServer = errors.New("the log alone does not tell this value")
 )
@@ -190,7 +192,7 @@ func (s *subject) unsupported(cause error) error {
 
 // ambiguous is the error for a key value whose JSON another row could share.
 func (s *subject) ambiguous(what string) error {
-	return fmt.Errorf("key column %s holds %s, so its row cannot be told from others; correct the row, or choose other key properties", s.name(), what)
+	return fmt.Errorf("key column %s holds %s, so %w; correct the row, or choose other key properties", s.name(), what, ErrNoKey)
 }
 
 // replacedText accounts for text that lost characters on its way to JSON.

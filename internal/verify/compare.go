@@ -10,6 +10,8 @@ import (
 type tally struct {
 	*delivery
 	result *Result
+	// unsent is why a row could not be repaired.
+	unsent error
 	// isPending reports whether a row changed after the bookmark. It is nil when there is no state.
 	isPending func(label []byte) (bool, error)
 	// mend is told the label of each row that messages can mend. It is nil unless a repair was asked for.
@@ -137,6 +139,7 @@ func (f *Finding) add(rows int64, label []byte, columns []string) {
 // conclude fills in what can be said only once every row has been seen.
 func (t *tally) conclude() {
 	r := t.result
+	t.problem = cmp.Or(t.problem, t.unsent)
 	r.Destination, r.Notes, r.problem = t.place, t.notes, t.problem
 	switch {
 	case t.problem != nil:

@@ -2,15 +2,21 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/emit"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/step"
 )
 
 const repairBatch = 500
@@ -19,19 +25,22 @@ const repairBatch = 500
 // comparison is not undone: a row is sent as it is now, and deleted only if the source does not have it now.
 type mender struct {
 	stream *Stream
-	source *sourceReader
-	out    *singer.Writer
-	result *Result
+	source rows.Source
+	feed   *emit.Feed
+	buffer *emit.Buffer
+	tally  *tally
 	// fresh and delivered identify a key as the source and as the destination spell it.
 	fresh, delivered *digester
 	waiting          map[identity][]byte
-	announced        bool
-	sequence         int64
 }
 
-func newMender(stream *Stream, t *tally, source *sourceReader, out *singer.Writer) *mender {
+func newMender(stream *Stream, t *tally, source rows.Source, out *emit.Output) *mender {
+	// Without a state, the time serves as the version: it is above that of every copy so far, whose ACTIVATE_VERSION may
+	// be sent again, and below that of any later one.
+	bookmark := bookmarks.Bookmark{Version: cmp.Or(stream.Version, step.NextVersion(0))}
+	feed := out.Stream(stream.Name).Feed(spec.Stream{Name: stream.Name, Table: stream.Shape.Table.Name}, bookmark, nil)
 	return &mender{
-		stream: stream, source: source, out: out, result: t.result, sequence: time.Now().UnixNano(),
+		stream: stream, source: source, feed: feed, buffer: out.Buffer(), tally: t,
 		fresh: expecting(t.layout), delivered: finding(t.layout), waiting: map[identity][]byte{},
 	}
 }
@@ -42,12 +51,12 @@ func (m *mender) add(ctx context.Context, label []byte, isExtra bool) error {
 		side = m.delivered
 	} else if keyOf(m.stream.Shape.Key, label) == nil {
 		// The source has the row, and would seem not to if it cannot be asked for it.
-		m.result.Unrepairable++
+		m.tally.result.Unrepairable++
 		return nil
 	}
 	for i, part := range items(label) {
 		if isNull(part) {
-			m.result.Unrepairable++
+			m.tally.result.Unrepairable++
 			return nil
 		}
 		side.values[side.key[i]] = part
@@ -62,45 +71,29 @@ func (m *mender) flush(ctx context.Context) error {
 	if len(m.waiting) == 0 {
 		return nil
 	}
-	if err := m.announce(); err != nil {
-		return err
-	}
-	now := time.Now()
-	envelope := singer.NewEnvelope(m.stream.Name, m.stream.Version, now)
-	if err := m.sendUpserts(ctx, envelope); err != nil {
-		return fmt.Errorf("repairing %s: %w", m.stream.Name, err)
-	}
-	for _, label := range slices.SortedFunc(maps.Values(m.waiting), bytes.Compare) {
-		m.result.Deletes++
-		if err := m.send(envelope, m.deletion(label, now), "delete"); err != nil {
-			return err
-		}
-	}
-	clear(m.waiting)
-	return nil
-}
-
-func (m *mender) announce() error {
-	if m.announced {
-		return nil
-	}
-	m.announced = true
 	schema, err := m.stream.Shape.Schema(m.stream.Name)
+	if err == nil {
+		err = m.feed.Stream.Announce(schema)
+	}
 	if err != nil {
 		return err
 	}
-	return m.out.Schema(schema)
+	_, err = m.buffer.Chunk(m.feed, m.stream.Shape, emit.Records, func(to *emit.Writer) error {
+		if err := m.sendUpserts(ctx, to); err != nil {
+			return fmt.Errorf("repairing %s: %w", m.stream.Name, err)
+		}
+		return m.sendDeletes(to)
+	})
+	clear(m.waiting)
+	// No state is saved, so what would be standing warnings is only logged.
+	m.feed.Tell(m.feed.Bookmark().Warnings...)
+	return err
 }
 
 // sendUpserts leaves waiting only the keys that the source does not have.
-func (m *mender) sendUpserts(ctx context.Context, envelope singer.Envelope) error {
-	conn, err := m.source.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	return m.stream.Shape.SelectKeys(ctx, conn, m.waitingKeys(), func(encoder *rows.Encoder, cells [][]byte) error {
-		record, err := m.fresh.loadRow(encoder, cells)
-		if err != nil {
+func (m *mender) sendUpserts(ctx context.Context, to *emit.Writer) error {
+	return m.stream.Shape.SelectKeys(ctx, m.source, m.waitingKeys(), func(encoder *rows.Encoder, cells [][]byte) error {
+		if err := m.fresh.loadRow(encoder, cells); err != nil {
 			return err
 		}
 		// Under a collation the server also finds "ABC" for "abc", which the destination holds apart.
@@ -109,19 +102,32 @@ func (m *mender) sendUpserts(ctx context.Context, envelope singer.Envelope) erro
 			return nil
 		}
 		delete(m.waiting, id)
-		m.result.Upserts++
-		return m.send(envelope, record, "update")
+		err := to.Row(encoder, cells, emit.Update)
+		if errors.As(err, new(*emit.UnsendableError)) {
+			// The stream fails, and its other rows are mended all the same.
+			m.tally.unsent = cmp.Or(m.tally.unsent, err)
+			return nil
+		}
+		m.tally.result.Upserts++
+		return err
 	})
 }
 
-// send numbers a record by the clock, as a sync does, so that an append-only target ranks it above earlier ones.
-func (m *mender) send(envelope singer.Envelope, record []byte, operation string) error {
-	line := slices.Concat(envelope.Head, record)
-	if m.stream.Shape.LogMetadata {
-		m.sequence++
-		line = fmt.Appendf(line[:len(line)-1], `,"%s":"%s","%s":"%d"}`, rows.Operation, operation, rows.SequenceKey, m.sequence)
+// sendDeletes sends records that hold only the key, since the rest of the row is gone from the source.
+func (m *mender) sendDeletes(to *emit.Writer) error {
+	now := time.Now()
+	for _, label := range slices.SortedFunc(maps.Values(m.waiting), bytes.Compare) {
+		var key []byte
+		opening := '{'
+		for _, part := range m.fresh.named(label) {
+			key, opening = fmt.Appendf(key, "%c%s:%s", opening, singer.Quote(part.column), part.value), ','
+		}
+		m.tally.result.Deletes++
+		if err := to.DeleteKey(key, now); err != nil {
+			return err
+		}
 	}
-	return m.out.Records(append(line, envelope.Tail...))
+	return nil
 }
 
 func (m *mender) waitingKeys() []keyset.Key {
@@ -132,13 +138,4 @@ func (m *mender) waitingKeys() []keyset.Key {
 		}
 	}
 	return keys
-}
-
-// deletion gives a record that holds only the key, since the rest of the row is gone from the source.
-func (m *mender) deletion(label []byte, at time.Time) []byte {
-	record := []byte{'{'}
-	for _, part := range m.fresh.named(label) {
-		record = fmt.Appendf(record, "%s:%s,", singer.Quote(part.column), part.value)
-	}
-	return fmt.Appendf(record, `"%s":"%s"}`, rows.DeletedAt, at.UTC().Format("2006-01-02T15:04:05-07:00"))
 }

@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tap-mysql/internal/emit"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/rows"
-	"tap-mysql/internal/singer"
-	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
+	"tap-mysql/internal/throttle"
 )
 
 // Stream is a selected stream, as a sync would send it.
@@ -36,21 +36,15 @@ type Stream struct {
 
 // Job is one comparison.
 type Job struct {
-	Dialer  *source.Dialer
+	Source  rows.Source
 	Streams []Stream
 	// Against is the path of a file of messages or of a target-jsonl folder, or a PostgreSQL URL.
 	Against string
 	// Repair is where the messages that mend the destination go. It may be nil.
-	Repair   io.Writer
-	Load     Load
+	Repair io.Writer
+	// Run holds the limits on the source's load and on a record's size.
+	Run      spec.Run
 	Progress *progress.Reporter
-}
-
-// Load limits the reading of the source. A number that is 0 sets no limit.
-type Load struct {
-	ChunkRows, MaxRowsPerSecond, MaxThreadsRunning int
-	// AwaitCalm waits while the source is busier than MaxThreadsRunning.
-	AwaitCalm func(context.Context, *source.Conn) error
 }
 
 // Run compares every stream. One stream's problem is in the Report, and does not stop the others.
@@ -81,13 +75,13 @@ func Run(ctx context.Context, job Job) (*Report, error) {
 
 type verifier struct {
 	Job
-	source          *sourceReader
+	throttle        *throttle.Throttle
 	tallies         []*tally
 	expected, found sorter
 }
 
 func newVerifier(ctx context.Context, job Job) *verifier {
-	v := &verifier{Job: job, source: newSourceReader(job.Dialer, job.Load)}
+	v := &verifier{Job: job, throttle: throttle.New(job.Run)}
 	v.expected.budget, v.found.budget = sortBudget, sortBudget
 	for i := range job.Streams {
 		stream := &job.Streams[i]
@@ -107,7 +101,6 @@ func newVerifier(ctx context.Context, job Job) *verifier {
 }
 
 func (v *verifier) close() {
-	v.source.HangUp()
 	v.expected.close()
 	v.found.close()
 }
@@ -140,17 +133,11 @@ func (v *verifier) readBothSides(ctx context.Context, target destination) error 
 }
 
 func (v *verifier) readSource(ctx context.Context, streams []*delivery, problems []error) error {
-	// A repair dials again, since the destination may take longer to read than the server keeps an idle connection.
-	defer v.source.HangUp()
 	for _, d := range streams {
-		conn, err := v.source.Conn(ctx)
-		if err != nil {
-			return err
-		}
 		shape := v.Streams[d.number].Shape
 		bar := v.Progress.Stream(d.stream, shape.Table.Name)
 		bar.BeginCopy(shape.Table.EstimatedRows)
-		problems[d.number] = v.source.scan(ctx, conn, shape, expecting(d.layout), &v.expected, bar)
+		problems[d.number] = v.digestSource(ctx, shape, expecting(d.layout), bar)
 		bar.EndCopy()
 	}
 	return ctx.Err()
@@ -160,16 +147,16 @@ func (v *verifier) judge(ctx context.Context) error {
 	if v.Repair == nil {
 		return compare(v.tallies, v.expected.sorted(), v.found.sorted())
 	}
-	out := singer.NewWriter(v.Repair)
+	out := emit.New(v.Repair, nil, v.Run)
 	// The comparison goes stream by stream, so one mender at a time is enough.
 	current := &mender{}
 	for i, t := range v.tallies {
 		t.mend = func(label []byte, isExtra bool) error {
-			if current.result != t.result {
+			if current.tally != t {
 				if err := current.flush(ctx); err != nil {
 					return err
 				}
-				current = newMender(&v.Streams[i], t, v.source, out)
+				current = newMender(&v.Streams[i], t, v.Source, out)
 			}
 			return current.add(ctx, label, isExtra)
 		}

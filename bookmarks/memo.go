@@ -1,0 +1,57 @@
+package bookmarks
+
+import (
+	"encoding/json"
+
+	"tap-mysql/internal/memo"
+	"tap-mysql/internal/table"
+)
+
+// storedMemo is a memo as JSON. Release 0.1.0 wrote none of these keys, and ignores them.
+type storedMemo struct {
+	KeyTyped      flag            `json:"replication_key_typed"`
+	FloorPosition storedPosition  `json:"mark_floor_position"`
+	FloorValue    json.RawMessage `json:"mark_floor_value"`
+	// Identity is [server, InnoDB's numbers, creation time].
+	Identity []string       `json:"table_identity"`
+	Gone     flag           `json:"table_gone"`
+	Overlap  storedPosition `json:"copy_overlap_position"`
+}
+
+func storeMemo(m *memo.Memo) storedMemo {
+	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), Gone: flag(m.IsGone)}
+	if m.Floor != nil {
+		s.FloorPosition, s.FloorValue = storePosition(m.Floor.From), m.Floor.Value
+	}
+	if m.Identity.Server != "" {
+		s.Identity = []string{m.Identity.Server, m.Identity.InnoDB, formatTime(m.Identity.Created)}
+	}
+	if !m.Overlap.IsZero() {
+		s.Overlap = storePosition(m.Overlap)
+	}
+	return s
+}
+
+func (s *storedMemo) loadMemo(b *Bookmark) (err error) {
+	m := &b.Memo
+	m.IsKeyTyped, m.IsGone = bool(s.KeyTyped), bool(s.Gone)
+	if s.FloorPosition != nil && b.Mark != nil {
+		m.Floor = &memo.Floor{Value: scalar(s.FloorValue)}
+		if m.Floor.From, err = s.FloorPosition.load(); err != nil {
+			return damaged("mark_floor_position")
+		}
+	}
+	if s.Identity != nil {
+		if len(s.Identity) != 3 {
+			return damaged("table_identity")
+		}
+		m.Identity = table.Identity{Server: s.Identity[0], InnoDB: s.Identity[1]}
+		if m.Identity.Created, err = parseTime(s.Identity[2]); err != nil {
+			return damaged("table_identity")
+		}
+	}
+	if m.Overlap, err = s.Overlap.load(); err != nil {
+		return damaged("copy_overlap_position")
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package drift
+
+import (
+	"slices"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/ddl"
+	"tap-mysql/internal/table"
+)
+
+// Finding is what changes of a table's columns mean for the delivered rows.
+type Finding struct {
+	// Problem is the first change that leaves them stale, or "".
+	Problem string
+	Advice  []string
+	// Retired is the bookmark's list of dropped columns after the changes.
+	Retired []string
+}
+
+// Changes judges changes of columns, given the names that were retired before them.
+func (j Judge) Changes(retired []string, changes []ddl.Change) Finding {
+	f := Finding{Retired: retired}
+	for _, change := range changes {
+		emitted := j.Shape.Emits(change.Column)
+		switch {
+		case change.Effect == ddl.Dropped:
+			f.retire(change.Column)
+		case change.Effect == ddl.Widened && emitted:
+			f.Advice = append(f.Advice, "column "+change.Column+" became a wider integer; some targets start a new column for it, "+
+				"which `tap-mysql state resync` fills")
+		case f.Problem != "" || !emitted && !j.FiltersBy(change.Column):
+		case change.Effect.Stale():
+			f.Problem = "column " + change.Column + " " + change.Detail
+		case change.Effect == ddl.AddedEmpty && (table.HasName(f.Retired, change.Column) || table.HasName(f.Retired, anyRetired)):
+			f.Problem = "column " + change.Column + " may have the name of one that was dropped"
+		}
+		if change.Effect == ddl.Renamed {
+			f.retire(change.Was)
+		}
+	}
+	return f
+}
+
+// anyRetired stands for all names once too many have been retired to list.
+const anyRetired = "*"
+
+func (f *Finding) retire(column string) {
+	const mostListed = 64
+	if len(f.Retired) >= mostListed {
+		f.Retired = []string{anyRetired}
+	}
+	f.Retired = withName(f.Retired, column)
+}
+
+// RetiredAfterCopy gives the dropped columns whose values a target may still hold once the table has been copied again.
+func (j Judge) RetiredAfterCopy(b *bookmarks.Bookmark) []string {
+	f := Finding{Retired: b.Delivered.Retired}
+	if b.Definition != nil {
+		for _, column := range b.Definition.Columns {
+			if j.Shape.Table.Column(column.Name) == nil {
+				f.retire(column.Name)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(f.Retired), func(name string) bool { return name == anyRetired || j.Shape.Emits(name) })
+}
+
+// Misread names the first column whose values would be wrong if rows of the live table had been decoded with the
+// tracked definition. A table map need not show such a difference, and an earlier run may have sent the rows.
+func (j Judge) Misread(tracked, live *table.Definition) string {
+	for i := range min(len(tracked.Columns), len(live.Columns)) {
+		then, now := &tracked.Columns[i], &live.Columns[i]
+		keepsLabels := len(then.Labels) <= len(now.Labels) && slices.Equal(then.Labels, now.Labels[:len(then.Labels)])
+		differs := then.Name != now.Name || then.Charset != now.Charset || !keepsLabels
+		if differs && (j.Shape.Declares(then.Name) || j.Shape.Declares(now.Name)) {
+			return now.Name
+		}
+	}
+	return ""
+}
+
+// withName adds a name to a copy of the list.
+func withName(names []string, name string) []string {
+	if table.HasName(names, name) {
+		return names
+	}
+	return append(slices.Clone(names), name)
+}

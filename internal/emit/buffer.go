@@ -1,0 +1,173 @@
+package emit
+
+import (
+	"time"
+
+	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
+	"tap-mysql/internal/step"
+)
+
+// flushBytes is how much a Buffer gathers before it writes: enough to make writes cheap, and little enough to stay in cache.
+const flushBytes = 128 << 10
+
+// Buffer gathers one goroutine's records.
+type Buffer struct {
+	output *Output
+	lines  []byte
+	// file, when it is set, takes the records instead of the target.
+	file     *singer.BatchFile
+	fileRows int
+	// written counts the bytes that have been flushed.
+	written int
+	// held has the writers that Hold gave.
+	held map[*Feed]*Writer
+
+	// The records of counted that are not yet in its totals.
+	counted          *Feed
+	records, deletes int64
+}
+
+// Buffer gives an empty one.
+func (o *Output) Buffer() *Buffer { return &Buffer{output: o, held: map[*Feed]*Writer{}} }
+
+// Format is the way by which a chunk's rows reach the target.
+type Format int
+
+// The formats.
+const (
+	Records Format = iota
+	Batch
+)
+
+// Chunk sends the rows that read gets from the feed's table, and gives their size. The log sends nothing for the feed
+// from before read begins until they have been written. Other chunks may be read meanwhile.
+func (b *Buffer) Chunk(f *Feed, shape *rows.Shape, format Format, read func(*Writer) error) (bytes int, err error) {
+	f.gate.RLock()
+	defer f.gate.RUnlock()
+	if err := f.Stopped(); err != nil {
+		return 0, err
+	}
+	isWhole, before := false, b.written
+	defer func() {
+		if !isWhole {
+			b.discard()
+		}
+	}()
+	if err = read(b.writer(f, shape, format)); err == nil {
+		err = b.deliver()
+	}
+	isWhole = err == nil
+	return b.written - before, err
+}
+
+// Hold gives a writer for the feed's events that are already visible, and for rows that are read again after them.
+// It waits for the feed's chunks to be written, and keeps it from reading others until Release. An append-only feed
+// has no order to keep.
+func (b *Buffer) Hold(f *Feed, shape *rows.Shape) *Writer {
+	w := b.held[f]
+	if w == nil {
+		if len(shape.Key) > 0 {
+			f.gate.Lock()
+		}
+		w = b.writer(f, shape, Records)
+		b.held[f] = w
+	}
+	return w
+}
+
+// Release writes the records, and lets the held feeds read chunks again. Their writers are then void.
+func (b *Buffer) Release() error {
+	err := b.flush()
+	for f, w := range b.held {
+		if len(w.shape.Key) > 0 {
+			f.gate.Unlock()
+		}
+	}
+	clear(b.held)
+	return err
+}
+
+// Commit writes the records, and then takes the steps that account for them.
+func (b *Buffer) Commit(f *Feed, steps ...step.Step) error {
+	if err := b.flush(); err != nil {
+		return err
+	}
+	f.Apply(steps...)
+	return nil
+}
+
+func (b *Buffer) writer(f *Feed, shape *rows.Shape, format Format) *Writer {
+	w := &Writer{buffer: b, feed: f, shape: shape, format: format, envelope: singer.Envelope{Tail: []byte("\n")}}
+	if format == Records {
+		w.envelope = singer.NewEnvelope(f.Stream.name, f.Bookmark().Version, time.Now())
+	}
+	return w
+}
+
+// add takes the buffer's lines back with one more record.
+func (b *Buffer) add(lines []byte, f *Feed, op Operation) error {
+	if b.counted != f {
+		b.count()
+		b.counted = f
+	}
+	if b.records++; op == Delete {
+		b.deletes++
+	}
+	if b.lines = lines; len(lines) < flushBytes {
+		return nil
+	}
+	return b.flush()
+}
+
+func (b *Buffer) count() {
+	if f := b.counted; f != nil {
+		f.records.Add(b.records)
+		f.deletes.Add(b.deletes)
+		f.Progress.Add(int(b.records))
+		f.Stream.hasRecords.Store(true)
+	}
+	b.counted, b.records, b.deletes = nil, 0, 0
+}
+
+func (b *Buffer) flush() error {
+	lines := b.lines
+	b.lines, b.written = b.lines[:0], b.written+len(lines)
+	b.count()
+	if b.file != nil {
+		return b.file.Write(lines)
+	}
+	return b.output.writer.Records(lines)
+}
+
+// makeRoomInFile starts a batch file if there is none, or if the present one is full.
+func (b *Buffer) makeRoomInFile(stream string) (err error) {
+	settings := b.output.run.Batch
+	if b.fileRows++; b.file != nil && b.fileRows <= settings.Rows {
+		return nil
+	}
+	if err := b.deliver(); err != nil {
+		return err
+	}
+	b.fileRows = 1
+	b.file, err = singer.CreateBatchFile(settings.Directory, settings.Prefix, stream, settings.Gzip)
+	return err
+}
+
+// deliver writes the records, and announces their file if they are in one.
+func (b *Buffer) deliver() error {
+	if err := b.flush(); err != nil || b.file == nil {
+		return err
+	}
+	file := b.file
+	b.file = nil
+	return b.output.writer.Batch(file)
+}
+
+// discard drops the records of a read that failed.
+func (b *Buffer) discard() {
+	if b.file != nil {
+		b.file.Discard()
+	}
+	b.lines, b.file, b.counted, b.records, b.deletes = b.lines[:0], nil, nil, 0, 0
+}

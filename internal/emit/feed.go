@@ -1,0 +1,105 @@
+package emit
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/progress"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/step"
+	"tap-mysql/internal/value"
+)
+
+// Feed is one table's part in a stream, over a whole run. It is safe for concurrent use.
+type Feed struct {
+	Spec     spec.Stream
+	Stream   *Stream
+	Progress *progress.Stream
+	// Notices counts the values that could not be written as they are stored.
+	Notices value.Notices
+
+	bookmark  bookmarks.Bookmark
+	isUnsaved bool
+
+	// gate keeps the ordering rule. A chunk holds it for reading from before its query until its rows are written,
+	// and the log holds it for writing while it sends events that are already visible.
+	gate sync.RWMutex
+
+	records, deletes atomic.Int64
+	stopped          atomic.Pointer[error]
+	// told holds the warnings that have been logged.
+	told sync.Map
+}
+
+// Feed adds a table to the stream. The progress may be nil.
+func (s *Stream) Feed(wanted spec.Stream, bookmark bookmarks.Bookmark, progress *progress.Stream) *Feed {
+	f := &Feed{Spec: wanted, Stream: s, Progress: progress, bookmark: bookmark}
+	s.mu.Lock()
+	s.feeds = append(s.feeds, f)
+	s.mu.Unlock()
+	s.output.mu.Lock()
+	s.output.feeds = append(s.output.feeds, f)
+	s.output.mu.Unlock()
+	return f
+}
+
+// Bookmark gives the bookmark as it is now.
+func (f *Feed) Bookmark() bookmarks.Bookmark {
+	f.Stream.output.mu.Lock()
+	defer f.Stream.output.mu.Unlock()
+	return f.bookmark
+}
+
+// Apply takes steps that account for no record. No STATE comes between them.
+func (f *Feed) Apply(steps ...step.Step) {
+	f.Stream.output.mu.Lock()
+	defer f.Stream.output.mu.Unlock()
+	for _, s := range steps {
+		s.Apply(&f.bookmark)
+	}
+	f.isUnsaved = true
+}
+
+// Activate tells the target that a copy is whole, if that is wanted and retires none of its rows.
+func (f *Feed) Activate() error {
+	output := f.Stream.output
+	if b := f.Bookmark(); output.run.ActivateVersion && !b.Unversioned {
+		return output.writer.ActivateVersion(f.Stream.name, b.Version)
+	}
+	return nil
+}
+
+// Sent counts the records that have been written, and how many of them were deletes.
+func (f *Feed) Sent() (records, deletes int64) { return f.records.Load(), f.deletes.Load() }
+
+// Stop ends the work on the feed's plan, unless the cause concerns all feeds: then it gives that back.
+// The first cause stays.
+func (f *Feed) Stop(cause error) error {
+	if cause == nil || ConcernsAll(cause) {
+		return cause
+	}
+	f.stopped.CompareAndSwap(nil, &cause)
+	return nil
+}
+
+// Stopped gives the cause for which the feed was stopped, or nil.
+func (f *Feed) Stopped() error {
+	if cause := f.stopped.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// Resume readies a stopped feed for a new plan. Nothing may still be at work on the old one.
+func (f *Feed) Resume() { f.stopped.Store(nil) }
+
+// Tell logs warnings, each once in a run.
+func (f *Feed) Tell(warnings ...string) {
+	for _, warning := range warnings {
+		if _, isRepeat := f.told.LoadOrStore(warning, true); !isRepeat {
+			slog.Warn(warning, "stream", f.Spec.Name)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+// Package memo holds what a bookmark notes for the tap's own use, beside its pointers. It is apart from package
+// bookmarks so that it can change from one release to the next.
+package memo
+
+import (
+	"encoding/json"
+
+	"tap-mysql/internal/position"
+	"tap-mysql/internal/table"
+)
+
+// Memo is part of a bookmark, and like it is never changed in place. Each zero value is what an absent key means.
+type Memo struct {
+	// IsKeyTyped is true while the key's value is one that a person or another tap chose, which no row need have reached.
+	IsKeyTyped bool
+	// Floor belongs to the mark. Without it, no query of the spell is known to have started below today's key.
+	Floor *Floor
+	// Identity is the table's, at the bookmark's position.
+	Identity table.Identity
+	// IsGone is true once a run has found the table missing, and has sent what the log still held of it.
+	IsGone bool
+	// Overlap is set while a table with no key has been copied later than its position says: the copy may hold
+	// the inserts that were logged before this point.
+	Overlap position.Position
+}
+
+// Floor bounds the values at which a spell's key queries started. See repkey.Proof.
+type Floor struct {
+	// From is where the spell's first query began. If it is zero, Value holds from the mark on.
+	From position.Position
+	// Value is the highest key that the table had then.
+	Value json.RawMessage
+}

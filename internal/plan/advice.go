@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/table"
+)
+
+// advise notes a warning that holds for this run only.
+func (p *planner) advise(format string, args ...any) {
+	p.work.Advice = append(p.work.Advice, fmt.Sprintf(format, args...))
+}
+
+func (p *planner) adviseOnTable() {
+	w, b := p.work, &p.work.Bookmark
+	if b.Method == spec.LogBased && strings.EqualFold(w.Shape.Table.Engine, "MEMORY") {
+		p.advise("a restart of the server empties a MEMORY table, and the log may not show it; " +
+			"after one, run `tap-mysql state resync`, or use FULL_TABLE")
+	}
+	if b.Method == spec.LogBased && len(w.Shape.Key) == 0 {
+		p.advise("the table has no primary key and no NOT NULL unique index, so the stream is append-only: " +
+			"an update adds a row, and a delete removes none; add a key, or name key properties in the catalog")
+	}
+	p.adviseOnKey()
+	p.adviseOnFormulas()
+}
+
+// adviseOnFormulas names the virtual columns that no method but FULL_TABLE can keep up with.
+func (p *planner) adviseOnFormulas() {
+	w, live := p.work, p.work.Shape.Table
+	for i := range live.Columns {
+		column := &live.Columns[i]
+		isVolatile := column.Virtual && live.Computes(column, func(f *table.Formula) bool { return f.Volatile })
+		if isVolatile && w.Bookmark.Method != spec.FullTable && (w.Shape.Emits(column.Name) || w.Judge().FiltersBy(column.Name)) {
+			p.advise("virtual column %s changes with no write to its row, so what was delivered goes out of date; "+
+				"leave it out, or use FULL_TABLE", column.Name)
+		}
+	}
+}

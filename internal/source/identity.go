@@ -1,0 +1,156 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"tap-mysql/internal/table"
+)
+
+// Identities gives what the server shows of each named table's storage. A table that does not exist is absent.
+// Names are folded if the server folds them.
+func (c *Conn) Identities(ctx context.Context, names []table.Name) (map[table.Name]table.Identity, error) {
+	within := tableScope(c.server, names)
+	ids, err := c.innodbIDs(ctx, within)
+	if err != nil {
+		return nil, err
+	}
+	started, err := c.filesTrustedSince(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// An upgrade numbers the tables afresh.
+	server := fmt.Sprintf("%s-%d.%d", c.server.Identity, c.server.Major, c.server.Minor)
+	identities := map[table.Name]table.Identity{}
+	err = c.eachRow(ctx, within, "TABLES", "FLOOR(UNIX_TIMESTAMP(CREATE_TIME))", func(name table.Name, row Row) {
+		name = c.server.Fold(name)
+		identity := table.Identity{Server: server, InnoDB: ids[name]}
+		if !row.IsNull(0) {
+			identity.Created = time.Unix(row.Int(0), 0).UTC()
+			identity.IsTimeDoubtful = !identity.Created.After(started)
+		}
+		identities[name] = identity
+	})
+	return identities, err
+}
+
+// filesTrustedSince gives the server's start where creation times are those of files, which a change of owner or a
+// copy of the data folder moves.
+func (c *Conn) filesTrustedSince(ctx context.Context) (time.Time, error) {
+	if !c.server.MariaDB && c.server.Major >= 8 {
+		return time.Time{}, nil
+	}
+	now, err := c.Time(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	row, err := c.queryRow(ctx, "SHOW GLOBAL STATUS LIKE 'Uptime'")
+	if err != nil {
+		return time.Time{}, fmt.Errorf("reading the server's uptime: %w", err)
+	}
+	return now.Now.Add(-time.Duration(row.Int(1)) * time.Second), nil
+}
+
+// innodbIDs gives a digest of the numbers under which InnoDB keeps each table or its partitions. It gives none
+// without the PROCESS privilege.
+func (c *Conn) innodbIDs(ctx context.Context, within scope) (map[table.Name]string, error) {
+	view := "INNODB_TABLES"
+	if c.server.MariaDB || c.server.Major < 8 {
+		view = "INNODB_SYS_TABLES"
+	}
+	var databases []string
+	for _, database := range slices.Compact(slices.Sorted(slices.Values(within.databases))) {
+		plain := database[:len(database)-len(strings.TrimLeftFunc(database, isPlainInFileName))]
+		databases = append(databases, "LOWER(NAME) LIKE "+Literal(strings.ToLower(plain)+"%"))
+	}
+	if len(databases) == 0 {
+		return nil, nil
+	}
+	rows, err := c.Query(ctx, "SELECT NAME, TABLE_ID FROM information_schema."+view+" WHERE "+strings.Join(databases, " OR "))
+	if err != nil && !isRefusal(err) {
+		return nil, fmt.Errorf("reading information_schema.%s: %w", view, err)
+	}
+	// By outline, then by file name: two names that differ only outside ASCII cannot be told apart.
+	files := map[string]map[string][]int64{}
+	for _, row := range rows {
+		file, _, _ := strings.Cut(row.Text(0), "#")
+		outline := c.outlineOfFile(file)
+		if files[outline] == nil {
+			files[outline] = map[string][]int64{}
+		}
+		files[outline][file] = append(files[outline][file], row.Int(1))
+	}
+	ids := map[table.Name]string{}
+	for name := range within.members {
+		matches := files[outlineOfName(name)]
+		for _, numbers := range matches {
+			if slices.Sort(numbers); len(matches) == 1 {
+				ids[name] = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, numbers)))
+			}
+		}
+	}
+	return ids, nil
+}
+
+func isPlainInFileName(r rune) bool {
+	return r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+}
+
+// escapedInFileName matches a character as the server spells it on disk: by its code, or by two letters.
+var escapedInFileName = regexp.MustCompile(`@(?:[0-9a-f]{4}|..)`)
+
+// outlineOfFile gives a name with a NUL for each character outside ASCII.
+func (c *Conn) outlineOfFile(file string) string {
+	outline := escapedInFileName.ReplaceAllStringFunc(file, func(escape string) string {
+		if code, err := strconv.ParseUint(escape[1:], 16, 7); err == nil && len(escape) == len("@0000") {
+			return string(rune(code))
+		}
+		return "\x00"
+	})
+	if c.server.FoldsNames {
+		return strings.ToLower(outline)
+	}
+	return outline
+}
+
+func outlineOfName(name table.Name) string {
+	return strings.Map(func(r rune) rune {
+		if r >= utf8.RuneSelf {
+			return 0
+		}
+		return r
+	}, name.Database+"/"+name.Table)
+}
+
+// Existing says which of the named tables and views exist. Names are folded if the server folds them.
+func (c *Conn) Existing(ctx context.Context, names []table.Name) (map[table.Name]bool, error) {
+	exists := map[table.Name]bool{}
+	err := c.eachRow(ctx, tableScope(c.server, names), "TABLES", "TABLE_TYPE", func(name table.Name, _ Row) { exists[c.server.Fold(name)] = true })
+	return exists, err
+}
+
+// AwaitStatements returns once any statement that is rebuilding, emptying or renaming the table has been logged.
+func (c *Conn) AwaitStatements(ctx context.Context, name table.Name) error {
+	_, err := c.isReadable(ctx, name)
+	return err
+}
+
+// NextAutoIncrement gives the number that the table's next row would get, or "" if the column is not its AUTO_INCREMENT one.
+func (c *Conn) NextAutoIncrement(ctx context.Context, name table.Name, column string) (next string, err error) {
+	within, counts := tableScope(c.server, []table.Name{name}), false
+	err = c.eachRow(ctx, within, "COLUMNS", "COLUMN_NAME, EXTRA", func(_ table.Name, row Row) {
+		counts = counts || row.Text(0) == column && strings.Contains(strings.ToLower(row.Text(1)), "auto_increment")
+	})
+	if err != nil || !counts {
+		return "", err
+	}
+	err = c.eachRow(ctx, within, "TABLES", "COALESCE(AUTO_INCREMENT, 1)", func(_ table.Name, row Row) { next = row.Text(0) })
+	return next, err
+}

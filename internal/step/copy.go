@@ -1,0 +1,47 @@
+package step
+
+import (
+	"slices"
+	"time"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/drift"
+	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/position"
+)
+
+// NextVersion gives a Singer version above the last.
+func NextVersion(last int64) int64 { return max(time.Now().UnixMilli(), last+1) }
+
+// BeginCopy takes a new version and a position, as they stand before any row is read. Unversioned is true if the
+// rows will reach the target without that version.
+func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unversioned bool) Step {
+	return Step{func(b *bookmarks.Bookmark) {
+		b.Version, b.Unversioned, b.Recopy, b.Warnings = NextVersion(b.Version), unversioned, "", nil
+		b.SyncedMethod, b.SyncedAt = b.Method, now
+		b.Position, b.Shadow, b.Mark, b.Bridging = start, position.Position{}, nil, false
+		b.Memo.Overlap = position.Position{}
+		ForgetKey(b.Key.Column).Apply(b)
+		b.Copy = &bookmarks.Copy{Ranges: []keyset.Range{{}}}
+		if index := judge.Shape.PagingIndex(); index != nil {
+			b.Copy.Key = index.Columns
+		}
+		b.Delivered.Retired = judge.RetiredAfterCopy(b)
+		drift.NoteDefinition(b, judge.Shape, &judge.Shape.Table.Definition)
+	}}
+}
+
+// AdvanceCopy notes the ranges that are still to be read.
+func AdvanceCopy(left []keyset.Range) Step {
+	return Step{func(b *bookmarks.Bookmark) { b.Copy = &bookmarks.Copy{Key: b.Copy.Key, Ranges: slices.Clone(left)} }}
+}
+
+// NoteOverlap notes that the copy of a table with no key may hold the inserts that were logged before a point.
+func NoteOverlap(until position.Position) Step {
+	return Step{func(b *bookmarks.Bookmark) { b.Memo.Overlap = until }}
+}
+
+// EndCopy notes that the copy is whole, and has been activated if that was due.
+func EndCopy() Step {
+	return Step{func(b *bookmarks.Bookmark) { b.Copy = nil }}
+}

@@ -1,0 +1,250 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"tap-mysql/bookmarks"
+	"tap-mysql/internal/baseline"
+	"tap-mysql/internal/drift"
+	"tap-mysql/internal/emit"
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/plan"
+	"tap-mysql/internal/replay"
+	"tap-mysql/internal/scan"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/step"
+	"tap-mysql/internal/table"
+)
+
+// intake plans some streams at one baseline, brings them up to it through the log, and lists the reading of tables
+// that is then due. It runs on a goroutine of its own, and its entries are its alone until it has ended. A stream that
+// it cannot take any further has its feed stopped.
+type intake struct {
+	job     *Job
+	source  *baseline.Source
+	entries []*entry
+	log     *replay.Dispatcher
+
+	base *baseline.Baseline
+	// gone has the steps to take for each missing table once the log has been read.
+	gone  map[*entry][]step.Step
+	tasks []scan.Task
+}
+
+// run gives an error only if it concerns every stream.
+func (in *intake) run(ctx context.Context) (err error) {
+	if in.base, err = in.source.Take(ctx, tablesOf(in.entries)); err != nil {
+		return err
+	}
+	in.gone = map[*entry][]step.Step{}
+	if err := in.each(func(e *entry) error { return in.admit(ctx, e) }); err != nil {
+		return err
+	}
+	if err := in.warnOfCascades(ctx); err != nil {
+		return err
+	}
+	err = in.each(func(e *entry) error {
+		if e.work == nil {
+			return nil
+		}
+		return in.log.Add(ctx, e.work, e.feed, in.base)
+	})
+	if err != nil {
+		return err
+	}
+	if err := in.log.ReachStart(ctx, in.base); err != nil {
+		return err
+	}
+	for e, steps := range in.gone {
+		e.feed.Apply(steps...)
+		_ = e.feed.Stop(plan.ErrTableGone) // It concerns this feed alone.
+	}
+	return in.listTasks(ctx)
+}
+
+func tablesOf(entries []*entry) []table.Name {
+	names := make([]table.Name, len(entries))
+	for i, e := range entries {
+		names[i] = e.feed.Spec.Table
+	}
+	return names
+}
+
+// each calls do for the entries whose feeds are still running, and stops those for which it fails.
+func (in *intake) each(do func(*entry) error) error {
+	for _, e := range in.entries {
+		if e.feed.Stopped() == nil {
+			if err := e.feed.Stop(do(e)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// admit plans a stream, logs the plan, and sends the SCHEMA if the target does not have one that serves.
+func (in *intake) admit(ctx context.Context, e *entry) error {
+	e.work, e.isRead, e.plannedAt = nil, false, in.base.Start()
+	if in.base.IsUnsettled(e.feed.Spec.Table) {
+		return fault.ErrTableChanged
+	}
+	request := e.request(in.job)
+	work, err := plan.Make(ctx, request, in.base)
+	if errors.Is(err, plan.ErrTableGone) {
+		return in.admitMissing(ctx, e, request)
+	}
+	if err == nil {
+		err = e.feed.Stream.Announce(work.Schema)
+	}
+	if err == nil {
+		slog.Info(work.Description, "stream", e.feed.Spec.Name, "method", work.Bookmark.Method)
+		e.work = work
+		e.feed.Apply(step.Adopt(work.Bookmark))
+	} else if steps := plan.AfterFailure(&request.Bookmark, in.base, err); steps != nil {
+		e.feed.Apply(steps...)
+	}
+	e.feed.Tell(work.Advice...)
+	return err
+}
+
+func (in *intake) admitMissing(ctx context.Context, e *entry, request plan.Request) error {
+	missing, err := plan.ForMissing(ctx, request, in.base)
+	switch {
+	case err != nil:
+		return err
+	case missing.Steps == nil:
+		return plan.ErrTableGone
+	case missing.Work != nil:
+		if err := e.feed.Stream.Announce(missing.Work.Schema); err != nil {
+			return err
+		}
+		slog.Info(missing.Work.Description, "stream", e.feed.Spec.Name, "method", request.Bookmark.Method)
+	}
+	e.work, in.gone[e] = missing.Work, missing.Steps
+	return nil
+}
+
+func (in *intake) warnOfCascades(ctx context.Context) error {
+	var logged []*entry
+	for _, e := range in.entries {
+		if e.work != nil && !e.work.IsGone && e.work.Bookmark.Method == spec.LogBased {
+			logged = append(logged, e)
+		}
+	}
+	warnings, err := in.base.CascadeWarnings(ctx, tablesOf(logged))
+	for _, e := range logged {
+		e.feed.Tell(warnings[in.base.LogName(e.feed.Spec.Table)]...)
+	}
+	return err
+}
+
+// listTasks reads the replication keys, begins the copies that are due, and lists the reading to be done.
+func (in *intake) listTasks(ctx context.Context) error {
+	readings, err := in.readKeys(ctx)
+	if err != nil {
+		return err
+	}
+	return in.each(func(e *entry) error {
+		isFresh := e.feed.Bookmark().Recopy != ""
+		var overlap *replay.Overlap
+		if isFresh {
+			overlap = in.beginCopy(e, readings[e])
+		}
+		from := in.source.Pool()
+		if in.log.Has(e.feed) {
+			from = in.source.LogPool()
+		}
+		switch b := e.feed.Bookmark(); {
+		case b.Copy != nil:
+			in.tasks = append(in.tasks, in.newCopy(e, from, overlap).Tasks()...)
+		case e.work.QueriesKey(&b):
+			in.tasks = append(in.tasks, (&scan.KeyQuery{Work: e.work, Feed: e.feed, Source: from, Reading: readings[e]}).Task())
+		default:
+			return nil
+		}
+		e.isRead = true
+		return nil
+	})
+}
+
+// readKeys asks how far the key has come in each table that is about to be read.
+func (in *intake) readKeys(ctx context.Context) (map[*entry]scan.KeyReading, error) {
+	var asked []*entry
+	var questions []*scan.KeyQuestion
+	for _, e := range in.entries {
+		if e.feed.Stopped() != nil || e.work.Key == nil {
+			continue
+		}
+		b, question := e.feed.Bookmark(), &scan.KeyQuestion{Work: e.work, Feed: e.feed}
+		if question.IsForQuery = e.work.QueriesKey(&b); question.IsForQuery {
+			question.Saved = e.work.Key.Token(b.Key.Value)
+		}
+		if question.IsForQuery || b.Recopy != "" && e.work.MayProbeKey(&b) {
+			asked, questions = append(asked, e), append(questions, question)
+		}
+	}
+	err := scan.ReadKeys(ctx, in.source.Pool(), in.base.Clock(), questions, func() error { return nil })
+	readings := make(map[*entry]scan.KeyReading, len(asked))
+	for i, e := range asked {
+		readings[e] = questions[i].Reading
+	}
+	return readings, err
+}
+
+// beginCopy takes a new version and both bookmarks, as they stand before any row is read. For a table with no key it
+// gives the part of the log that the copy may hold too.
+func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.Overlap) {
+	w, b, settings := e.work, e.feed.Bookmark(), &in.job.Run
+	if w.Plan.Action != bookmarks.StartCopy {
+		slog.Info("copy the table again ("+b.Recopy+")", "stream", e.feed.Spec.Name, "method", b.Method)
+	}
+	// Targets give a batch's rows no version, so activating one would retire them all. They also load a
+	// batch ahead of the deletes that they still hold.
+	_, deletes := e.feed.Sent()
+	isFirst := b.Version == 0 && b.SyncedMethod == ""
+	asBatch := settings.Batch != nil && (isFirst || !settings.ActivateVersion && deletes == 0)
+	steps := []step.Step{step.BeginCopy(w.Judge(), w.Start, w.Clock.Now, asBatch)}
+	if w.Key != nil {
+		steps = append(steps, step.RaiseKey(w.Key, reading.Safe))
+	}
+	// A copy alone does not remove rows whose deletes were never logged.
+	switch {
+	case isFirst || b.Method == spec.FullTable:
+	case settings.ActivateVersion:
+		e.feed.Tell("rows that are gone with no delete in the log are removed by ACTIVATE_VERSION after this copy; " +
+			"if the target ignores that message, run `tap-mysql verify --repair`")
+	default:
+		steps = append(steps, step.Warn(fmt.Sprintf("the stream was copied again at %s (%s), and with activate_version off the target keeps any row "+
+			"that is gone with no delete in the log; run `tap-mysql verify --repair`", drift.FormatTime(w.Clock.Now), b.Recopy)))
+	}
+	if settings.Batch != nil && !asBatch {
+		e.feed.Tell("this copy is sent as records, not as BATCH, so that the target can remove the rows that are gone")
+	}
+	e.feed.Apply(steps...)
+
+	if len(w.Shape.Key) == 0 && w.IsLogged {
+		overlap = replay.NewOverlap(in.base, e.feed)
+	}
+	if in.log.Remove(e.feed); b.Method == spec.LogBased {
+		in.log.AddCopied(w, e.feed, in.base, overlap)
+	}
+	return overlap
+}
+
+func (in *intake) newCopy(e *entry, from scan.Source, overlap *replay.Overlap) *scan.Copy {
+	b, c := e.feed.Bookmark(), &scan.Copy{Work: e.work, Feed: e.feed, Source: from}
+	if in.job.Run.Batch != nil && b.Unversioned {
+		c.Format = emit.Batch
+	}
+	if overlap != nil {
+		c.Snapshot = overlap
+	}
+	// Where the table was not asked for its highest key, the copy's rows tell.
+	if e.work.Key != nil && b.Key.Value == nil && !e.work.MayProbeKey(&b) {
+		c.NoteKey = in.log.KeyNoter(e.feed)
+	}
+	return c
+}

@@ -1,0 +1,73 @@
+package streams
+
+import (
+	"context"
+	"time"
+
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/source"
+	"tap-mysql/internal/step"
+	"tap-mysql/internal/table"
+)
+
+// watch asks the server, under --follow, about what the log may not show: a missing table that has appeared, and a
+// followed one that has been emptied or replaced.
+type watch struct {
+	nextForMissing, nextForReplaced time.Time
+}
+
+func (w *watch) look(ctx context.Context, s *session) error {
+	if now := time.Now(); now.After(w.nextForMissing) {
+		w.nextForMissing = now.Add(longestWait)
+		if err := s.findMissing(ctx); err != nil {
+			return err
+		}
+	}
+	if began := time.Now(); began.After(w.nextForReplaced) {
+		// The question costs more the more tables the server has, and may take this share of its time.
+		const share = 200
+		var err error
+		if !w.nextForReplaced.IsZero() {
+			err = s.findReplaced(ctx)
+		}
+		w.nextForReplaced = time.Now().Add(max(longestWait, s.run.job.Run.StateInterval, share*time.Since(began)))
+		return err
+	}
+	return nil
+}
+
+func (s *session) findMissing(ctx context.Context) error {
+	entries := s.run.inPhase(missing)
+	if len(entries) == 0 {
+		return nil
+	}
+	exists, err := source.Ask(ctx, s.source.Pool(), func(conn *source.Conn) (map[table.Name]bool, error) { return conn.Existing(ctx, tablesOf(entries)) })
+	for _, e := range entries {
+		if exists[s.source.Server().Fold(e.feed.Spec.Table)] {
+			e.phase = waiting
+		}
+	}
+	return err
+}
+
+// findReplaced has a table planned again if its identity has changed. The plan then looks for the reason.
+func (s *session) findReplaced(ctx context.Context) error {
+	entries := s.run.inPhase(working)
+	if len(entries) == 0 {
+		return nil
+	}
+	identities, err := s.source.Identities(ctx, tablesOf(entries))
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		saved := e.feed.Bookmark().Memo.Identity
+		switch live, exists := identities[e.feed.Spec.Table]; {
+		case !exists || live.Contradicts(saved):
+			_ = e.feed.Stop(fault.ErrTableChanged) // It concerns this feed alone.
+		case saved.Server == "":
+			e.feed.Apply(step.Identify(live))
+		}
+	}
+	return nil
+}
