@@ -162,6 +162,9 @@ func (b *Baseline) RetentionSetting(ctx context.Context) (string, error) {
 	return setting, err
 }
 
+// FiltersStatements reports whether a statement on a logged table may be missing from the log, which must be readable.
+func (b *Baseline) FiltersStatements() bool { return b.source.Log().FiltersStatements() }
+
 // Durability gives the settings by which a crash can cost transactions. The log must be readable.
 func (b *Baseline) Durability() binlog.Durability { return b.source.Log().Durability() }
 
@@ -176,6 +179,8 @@ type Location struct {
 	Why      string
 	// At is set when the standing is Usable.
 	At position.Position
+	// IsOnOtherNode is true if another node of this Galera cluster saved the position.
+	IsOnOtherNode bool
 }
 
 // IsUsable reports whether the log goes on from the position.
@@ -191,7 +196,7 @@ func (b *Baseline) Locate(ctx context.Context, saved position.Position) (Locatio
 		binlog.Usable: bookmarks.Usable, binlog.Purged: bookmarks.Purged, binlog.Behind: bookmarks.Behind,
 		binlog.Reset: bookmarks.Unrelated, binlog.Foreign: bookmarks.Unrelated,
 	}
-	return Location{Standing: standings[found.Standing], Why: found.Reason, At: found.Position}, err
+	return Location{Standing: standings[found.Standing], Why: found.Reason, At: found.Position, IsOnOtherNode: found.OnOtherNode}, err
 }
 
 func (s *Source) noteTables(tables map[table.Name]*table.Table) {

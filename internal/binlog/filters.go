@@ -102,6 +102,12 @@ func (l *Log) Hides(name table.Name) error {
 	return nil
 }
 
+// FiltersStatements reports whether the server leaves a statement out of the log by the database that its session uses,
+// whichever table it names.
+func (l *Log) FiltersStatements() bool {
+	return len(l.filters.logged.only)+len(l.filters.logged.except) > 0
+}
+
 // Unreplicated names the setting by which a replica applies none of its sources' changes to the table, or gives "".
 // Such a table is the server's own, or else a copy that is going stale.
 func (l *Log) Unreplicated(name table.Name) (setting string) {

@@ -23,6 +23,10 @@ func (p *planner) adviseOnTable() {
 		p.advise("the table has no primary key and no NOT NULL unique index, so the stream is append-only: " +
 			"an update adds a row, and a delete removes none; add a key, or name key properties in the catalog")
 	}
+	if b.Method == spec.LogBased && b.SyncedMethod == "" && p.source.FiltersStatements() && p.source.Identity(w.Stream.Table).InnoDB == "" {
+		p.advise("binlog_do_db or binlog_ignore_db keeps a TRUNCATE out of the log if its session uses another database; " +
+			"grant the user PROCESS, with which the tap notices that of an InnoDB table, or remove the filter")
+	}
 	p.adviseOnKey()
 	p.adviseOnFormulas()
 }

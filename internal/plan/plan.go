@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/baseline"
@@ -37,6 +38,7 @@ type Source interface {
 	NoLog() error
 	LogProblem(*table.Table) error
 	RetentionSetting(context.Context) (string, error)
+	FiltersStatements() bool
 	Durability() binlog.Durability
 	UncleanStops(context.Context, position.Position) ([]binlog.Event, error)
 	Locate(context.Context, position.Position) (baseline.Location, error)
@@ -175,6 +177,9 @@ func (p *planner) locate(ctx context.Context, live *table.Table) (err error) {
 		// A copy needs no position, so no fault of the log may stand in its way.
 		if err != nil && !emit.ConcernsAll(err) && (b.Resync || b.Recopy != "") {
 			w.Saved, err = baseline.Location{Why: err.Error()}, nil
+		}
+		if w.Saved.IsOnOtherNode && !strings.EqualFold(live.Engine, "InnoDB") {
+			w.Saved = baseline.Location{Standing: bookmarks.Behind, Why: "each Galera node has its own rows in a table of the " + live.Engine + " engine"}
 		}
 	}
 	return err
