@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
@@ -120,7 +121,8 @@ func (t *Trial) write(ctx context.Context, key int) error {
 	return w.conn.Exec(ctx, fmt.Sprintf("INSERT INTO %s SET %s = %d, %s ON DUPLICATE KEY UPDATE %[4]s", w.name.Quoted(), Key, key, strings.Join(assignments, ", ")))
 }
 
-// ErrUnreadable means that a migration left a virtual column that the server itself fails to compute.
+// ErrUnreadable means that a migration left a virtual column that the server itself fails to compute, or text that
+// it cut in the middle of a character. The table is then emptied, since it has no one right copy.
 var ErrUnreadable = errors.New("the table can no longer be read")
 
 // Migrate runs one ALTER, or sometimes two, directly or through a shadow table.
@@ -137,10 +139,22 @@ func (t *Trial) Migrate(ctx context.Context) error {
 	if err := t.w.conn.Exec(ctx, "SET sql_mode = ''"); err != nil {
 		return err
 	}
-	if _, err := t.w.conn.Query(ctx, "SELECT * FROM "+t.w.name.Quoted()); source.ErrorCode(err) != 0 {
+	rows, err := t.w.conn.Query(ctx, "SELECT * FROM "+t.w.name.Quoted())
+	if source.ErrorCode(err) != 0 || slices.ContainsFunc(rows, t.hasBrokenText) {
 		return errors.Join(ErrUnreadable, t.w.conn.Exec(ctx, "TRUNCATE "+t.w.name.Quoted()))
 	}
-	return nil
+	return err
+}
+
+// hasBrokenText takes a row of the visible columns.
+func (t *Trial) hasBrokenText(row source.Row) bool {
+	visible := slices.DeleteFunc(slices.Clone(t.w.live.Columns), func(c table.Column) bool { return c.Invisible })
+	for i := range visible {
+		if visible[i].IsText() && !utf8.ValidString(row.Text(i)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Trial) migrate(ctx context.Context) error {
