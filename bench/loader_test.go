@@ -213,7 +213,7 @@ func BenchmarkLoader(b *testing.B) {
 		w.sling(),
 	}
 	took := w.inTurn(3, rows, loads...)
-	heading(fmt.Sprintf("%d orders into PostgreSQL; the CPU time leaves out the servers", rows), timedColumns("Against the bare pipe", "Against target-pg")...)
+	heading(fmt.Sprintf("%d orders into PostgreSQL; the CPU time leaves out the servers, and the memory Meltano", rows), timedColumns("Against the bare pipe", "Against target-pg")...)
 	for i, l := range loads {
 		row(l.name, took[i], ratio(took[i], took[0]), ratio(took[i], took[1]))
 	}

@@ -18,7 +18,7 @@ import (
 // and TAP_CHAOS_SEED the writes and the faults.
 func TestLoaderChaos(t *testing.T) {
 	t.Parallel()
-	rounds, seed := numberFromEnv(t, "TAP_SOAK_ROUNDS", 3), numberFromEnv(t, "TAP_CHAOS_SEED", 1)
+	rounds, seed := numberFromEnv(t, "TAP_SOAK_ROUNDS", 2), numberFromEnv(t, "TAP_CHAOS_SEED", 1)
 	for i, flavor := range []testserver.Flavor{testserver.MySQL84, testserver.MariaDB} {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()

@@ -125,7 +125,7 @@ func (w *worker) run(ctx context.Context) error {
 func (w *worker) carryOut(ctx context.Context, t *task, next *pgtable.Batch) (confirmed bool, err error) {
 	if w.conn == nil {
 		if w.conn, err = w.db.Connect(ctx); err != nil {
-			return false, err
+			return false, fmt.Errorf("%w; with a parallelism of 1 the loader needs no second connection", err)
 		}
 	}
 	s := t.stream

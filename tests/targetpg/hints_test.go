@@ -264,3 +264,10 @@ func TestJobsOnSeveralServersFillOneTable(t *testing.T) {
 		AssertFailed(1, "could overwrite those of other sources")
 	w.assert("SELECT count(*) FROM loaded.t WHERE _sdc_deleted_at IS NULL", "4")
 }
+
+func TestColumnOfAnUnknownIdIsNewOnlyIfItWasAdded(t *testing.T) {
+	t.Parallel()
+	w := newWarehouse(t)
+	w.load(firstLoad, columns(1, 20, renamed("a", "c")), schema("c", text), columns(1, 30), schema("c", text))
+	w.assertLive("c", "A")
+}

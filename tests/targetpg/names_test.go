@@ -101,3 +101,22 @@ func TestLowerCasedColumnIsNotDoubled(t *testing.T) {
 	w.load(schema("firstName", text))
 	w.assertLive(`id, "firstName"`, "1|Ada")
 }
+
+func TestTablesWhoseNamesMeetTheLoadersOwn(t *testing.T) {
+	t.Parallel()
+	w := newWarehouse(t)
+	w.Config["hard_delete"] = true
+	// PostgreSQL would give the long ones' indexes one name, if they were made at the same moment.
+	names := []string{"excluded", "staged", "merged", "loaded"}
+	for i := range 8 {
+		names = append(names, fmt.Sprint(strings.Repeat("x", 62), i))
+	}
+	var lines []string
+	for _, name := range names {
+		lines = append(lines, schemaOf(name, "id", "id", integer), recordOf(name, 0, `"id":1`), recordOf(name, 0, `"id":2,`+deleted))
+	}
+	w.load(lines...)
+	for _, name := range names {
+		w.assert("SELECT id FROM loaded."+name, "1")
+	}
+}

@@ -32,6 +32,7 @@ func TestTypesAndValues(t *testing.T) {
 		{typed(number, "double"), "5e-324", "double precision", "5e-324"},
 		{typed(number, "double"), "-Infinity", "double precision", "-Infinity"},
 		{typed(number, "double"), "1e400", "numeric", "1" + strings.Repeat("0", 400)},
+		{typed(number, "double"), "1e-400", "numeric", "0." + strings.Repeat("0", 399) + "1"},
 		{typed(number, "float(7,2)"), "1.1", "real", "1.1"},
 		{`{"type":"string","format":"x-singer.decimal","precision":5,"scale":2}`, `"1.50"`, "numeric(5,2)", "1.50"},
 		{`{"type":"string","format":"singer.decimal"}`, `"1E+2"`, "numeric", "100"},
@@ -223,4 +224,15 @@ func TestHexAsBytes(t *testing.T) {
 	w.Config["interpret_content_encoding"] = true
 	w.load(schema("v", `{"type":"string","contentEncoding":"base16"}`), record(`"id":1,"v":"CAFE"`))
 	w.assertLive("v", `\xcafe`)
+}
+
+// A column must not come to hold documents in some rows and their text in others.
+func TestJSONTextThatWasStoredAsStringsStaysSo(t *testing.T) {
+	t.Parallel()
+	w, hinted := newWarehouse(t), typed(jsonText, "json")
+	w.load(schema("as_text", jsonText, "as_document", document, "unused", jsonText), record(`"id":1,"as_text":"[1]","as_document":[1]`))
+	for range 2 {
+		w.load(schema("as_text", hinted, "as_document", hinted, "unused", hinted), record(`"id":2,"as_text":"[2]","as_document":"[2]","unused":"[2]"`))
+		w.assertLive("id, as_text, as_document, unused", `1|"[1]"|[1]|`, `2|"[2]"|[2]|[2]`)
+	}
 }

@@ -224,7 +224,8 @@ func floatEncoder(kind Kind, sameAtSource, canonical bool) Encoder {
 		number, special := specialNumber(text)
 		if !special {
 			var err error
-			if number, err = strconv.ParseFloat(string(text), width); err != nil || !sameAtSource && !survives(text, number, width) {
+			number, err = strconv.ParseFloat(string(text), width)
+			if err != nil || (!sameAtSource || number == 0) && !survives(text, number, width) {
 				return dst, ErrMisfit
 			}
 		}

@@ -31,7 +31,7 @@ const liveLoaders = `SELECT objid::integer AS loader, pid FROM pg_locks
 
 // lockDefinition makes the loaders take turns at changing the named thing, until the transaction ends.
 func lockDefinition(name string) statement {
-	return sql("SELECT pg_advisory_xact_lock($1::integer, $2::integer)", definitionLocks, strconv.Itoa(int(crc32.ChecksumIEEE([]byte(name))>>1)))
+	return recurring("SELECT pg_advisory_xact_lock($1::integer, $2::integer)", definitionLocks, strconv.Itoa(int(crc32.ChecksumIEEE([]byte(name))>>1)))
 }
 
 // claim waits for other loaders to leave the members. It runs outside a transaction.
@@ -41,7 +41,7 @@ func (t *Table) claim(ctx context.Context, c *Conn, members []string) error {
 		return nil
 	}
 	claims, list := t.name.beside(claimsTable), jsonList(members)
-	take := sql(`INSERT INTO `+claims+` AS c SELECT $1, member, $3 FROM json_array_elements_text($2) AS member ORDER BY member
+	take := recurring(`INSERT INTO `+claims+` AS c SELECT $1, member, $3 FROM json_array_elements_text($2) AS member ORDER BY member
 		ON CONFLICT (name, member) DO UPDATE SET loader = excluded.loader
 		WHERE c.loader = excluded.loader OR c.loader NOT IN (SELECT loader FROM (`+liveLoaders+`) AS live)`, t.name.Table, list, t.db.id)
 	deadline := time.Now().Add(t.db.settings.LockTimeout)
@@ -79,7 +79,7 @@ func (t *Table) rivalError(ctx context.Context, c *Conn, members string) error {
 
 // fence counts the claims that still hold, and keeps them until the transaction ends.
 func (t *Table) fence(members []string) statement {
-	return sql(`SELECT FROM `+t.name.beside(claimsTable)+`
+	return recurring(`SELECT FROM `+t.name.beside(claimsTable)+`
 		WHERE name = $1 AND member = ANY (ARRAY(SELECT json_array_elements_text($2))) AND loader = $3 FOR SHARE`,
 		t.name.Table, jsonList(members), t.db.id)
 }

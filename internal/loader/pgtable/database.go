@@ -56,7 +56,11 @@ func NewDatabase(config *pgconn.Config, settings Settings) *Database {
 }
 
 // Conn is a session. It serves one goroutine.
-type Conn struct{ pg *pgconn.PgConn }
+type Conn struct {
+	pg *pgconn.PgConn
+	// prepared gives the names of the recurring statements, by their text.
+	prepared map[string]string
+}
 
 // sessionSettings fixes how a widening spells values, and makes sure that a commit outlasts a crash of the server.
 // The keepalives free the claims of a loader whose machine has gone.
@@ -73,7 +77,7 @@ func (db *Database) Connect(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{pg}
+	c := &Conn{pg, map[string]string{}}
 	// This ends a killed loader's last statement early. A server before 14, or on Windows, refuses it.
 	_ = c.exec(ctx, "SET client_connection_check_interval = 1000")
 	_, err = c.queryAll(ctx,
@@ -95,8 +99,9 @@ func (c *Conn) Close() {
 
 // statement is SQL with its parameters as text.
 type statement struct {
-	text string
-	args [][]byte
+	text   string
+	args   [][]byte
+	recurs bool
 }
 
 func sql(text string, args ...string) statement {
@@ -107,11 +112,32 @@ func sql(text string, args ...string) statement {
 	return s
 }
 
+// recurring is sql for a statement that every table needs. Planning those anew is most of a quiet table's cost.
+func recurring(text string, args ...string) statement {
+	s := sql(text, args...)
+	s.recurs = true
+	return s
+}
+
+// maxPrepared bounds the server's memory, since each schema has statements of its own.
+const maxPrepared = 100
+
 // queryAll runs statements in one round trip, and gives the rows of each.
 func (c *Conn) queryAll(ctx context.Context, statements ...statement) ([]*pgconn.Result, error) {
 	var batch pgconn.Batch
 	for _, s := range statements {
-		batch.ExecParams(s.text, s.args, nil, nil, nil)
+		if s.recurs && c.prepared[s.text] == "" && len(c.prepared) < maxPrepared {
+			name := "recurring_" + strconv.Itoa(len(c.prepared))
+			if _, err := c.pg.Prepare(ctx, name, s.text, nil); err != nil {
+				return nil, err
+			}
+			c.prepared[s.text] = name
+		}
+		if name := c.prepared[s.text]; name != "" {
+			batch.ExecPrepared(name, s.args, nil, nil)
+		} else {
+			batch.ExecParams(s.text, s.args, nil, nil, nil)
+		}
 	}
 	return c.pg.ExecBatch(ctx, &batch).ReadAll()
 }

@@ -120,7 +120,7 @@ const (
 
 // describe gives nil if the table does not exist.
 func (t *Table) describe(ctx context.Context, c *Conn) (*relation, error) {
-	results, err := c.queryAll(ctx, sql(signatureSQL, t.name.quoted()), sql(relationSQL, t.name.quoted()))
+	results, err := c.queryAll(ctx, recurring(signatureSQL, t.name.quoted()), recurring(relationSQL, t.name.quoted()))
 	if err != nil || len(results[1].Rows) == 0 {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (l *layout) follow(r *relation) {
 
 // readLayout gives nil if the loader has none for the table, and the layout's text as it is stored.
 func (t *Table) readLayout(ctx context.Context, c *Conn) (l *layout, text string, err error) {
-	results, err := c.queryAll(ctx, sql("SELECT format, layout FROM "+t.name.beside(layoutsTable)+" WHERE name = $1", t.name.Table))
+	results, err := c.queryAll(ctx, recurring("SELECT format, layout FROM "+t.name.beside(layoutsTable)+" WHERE name = $1", t.name.Table))
 	if err != nil || len(results[0].Rows) == 0 {
 		return nil, "", err
 	}

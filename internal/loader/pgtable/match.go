@@ -55,7 +55,8 @@ func (l *layout) match(properties []property, s standing) []*storedColumn {
 		pass(func(p *property) *storedColumn { return l.unidentified(p, p.name) })
 	}
 	pass(func(p *property) *storedColumn {
-		if s >= older && !p.own {
+		// A column that was not just added is the one of its name, even if the tap has lost its id.
+		if !p.own && (s == older || s == current && p.constant != nil) {
 			return nil
 		}
 		return l.filledBy(p.name)

@@ -83,13 +83,13 @@ func (t *Table) checkFormerSchemas(ctx context.Context, c *Conn) error {
 		return nil
 	}
 	for _, schema := range settings.FormerSchemas {
-		stranded, err := c.value(ctx, `SELECT bool_and(n.nspname = $2 AND n.nspname <> $1)
+		stranded, err := c.queryAll(ctx, recurring(`SELECT bool_and(n.nspname = $2 AND n.nspname <> $1)
 			FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname IN ($1, $2) AND c.relname = $3`,
-			t.name.Schema, schema, t.name.Table)
+			t.name.Schema, schema, t.name.Table))
 		if err != nil {
 			return err
 		}
-		if stranded == "t" {
+		if firstCell(stranded[0]) == "t" {
 			return fmt.Errorf("%s does not exist, but %s does, where another target puts this stream; "+
 				"set default_target_schema to %q to take that table over, or to %q to start a new one",
 				t.name, Name{schema, t.name.Table}, schema, t.name.Schema)

@@ -95,7 +95,7 @@ func (p *plan) writeSQL(table string, partitioned bool) {
 	list := func(items []string) string { return strings.Join(items, ", ") }
 	from, names, values := p.staged(p.everyField())
 	p.copySQL = fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", table, list(names))
-	p.insertSQL = fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", table, list(names), list(values), from)
+	p.insertSQL = fmt.Sprintf("INSERT INTO %s AS loaded (%s) SELECT %s FROM %s", table, list(names), list(values), from)
 	if len(p.key) == 0 {
 		return
 	}

@@ -122,7 +122,7 @@ var errAltered = errors.New("the table keeps being altered by another session; r
 // begin opens a transaction in which the claims hold and the columns are those of the plan.
 func (t *Table) begin(ctx context.Context, c *Conn, members []string) error {
 	results, err := c.queryAll(ctx, sql("BEGIN"), t.fence(members),
-		sql("LOCK TABLE "+t.name.quoted()+" IN ROW EXCLUSIVE MODE"), sql(signatureSQL, t.name.quoted()))
+		sql("LOCK TABLE "+t.name.quoted()+" IN ROW EXCLUSIVE MODE"), recurring(signatureSQL, t.name.quoted()))
 	switch {
 	case err != nil:
 		return err
