@@ -82,6 +82,17 @@ func TestCutInsideATransactionResumesAtItsStart(t *testing.T) {
 	p.AssertEqualsSource("t")
 }
 
+// redirectIdleConnections has the tap's next query go to another server, while its reading of the log goes on.
+func redirectIdleConnections(t *testing.T, p *harness.Pipeline, proxy *testserver.Proxy, to *testserver.Server) {
+	t.Helper()
+	proxy.Redirect(to)
+	for _, port := range proxy.Ports() {
+		for _, idle := range p.Server.Rows(t, fmt.Sprintf("SELECT id FROM information_schema.processlist WHERE command = 'Sleep' AND host LIKE '%%:%d'", port)) {
+			p.Exec("KILL %s", idle[0])
+		}
+	}
+}
+
 func TestRowsAndLogNeverComeFromDifferentServers(t *testing.T) {
 	t.Parallel()
 	p := onMySQL84(t)
@@ -98,12 +109,7 @@ func TestRowsAndLogNeverComeFromDifferentServers(t *testing.T) {
 	createBulky(p, "b", 3)
 	process := p.Start()
 	process.UntilRecords("a", 1)
-	proxy.Redirect(other.Server)
-	for _, port := range proxy.Ports() {
-		for _, idle := range p.Server.Rows(t, fmt.Sprintf("SELECT id FROM information_schema.processlist WHERE command = 'Sleep' AND host LIKE '%%:%d'", port)) {
-			p.Exec("KILL %s", idle[0])
-		}
-	}
+	redirectIdleConnections(t, p, proxy, other.Server)
 	process.Wait().AssertSucceeded()
 	p.AssertEquals(other.Source("b"))
 	if got, want := p.Bookmark("b").Text("server"), other.Server.Value(t, "SELECT @@server_uuid"); got != want {

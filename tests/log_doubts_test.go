@@ -88,7 +88,7 @@ func TestRowsAndLogNeverComeFromServersThatShareAnID(t *testing.T) {
 	createBulky(p, "b", 3)
 	process := p.Start()
 	process.UntilRecords("a", 1)
-	proxy.Redirect(other.Server)
+	redirectIdleConnections(t, p, proxy, other.Server)
 	process.Wait().AssertSucceeded()
 	other.SetMethod(logBased)
 	other.Run()

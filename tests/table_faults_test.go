@@ -54,7 +54,7 @@ func TestTruncateThatALogFilterHides(t *testing.T) {
 	p.SetMethod(logBased)
 	signInWithoutProcess(t, p)
 	p.Run().AssertLogged("keeps a TRUNCATE out of the log", "grant the user PROCESS")
-	p.Exec("GRANT PROCESS ON *.* TO 'shop'@'%%'")
+	p.Exec("GRANT PROCESS ON *.* TO '%s'@'%%'", p.Database)
 	p.Run()
 	server.Exec(t, "USE staging; TRUNCATE shop.t; INSERT INTO shop.t VALUES (9, 9); ALTER TABLE shop.`é-p` TRUNCATE PARTITION p0")
 	p.Run()

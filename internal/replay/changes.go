@@ -77,8 +77,8 @@ func (t *Table) takeChange(ctx context.Context, c *rows.Change) error {
 	isSweeping := t.sweep.covers(c.Event)
 	switch {
 	case c.Event.Rows.Doubtful && len(t.work.Shape.Key) == 0:
-		return t.answer(drift.StatementDML, "the log holds changes that were rolled back or went to another part of a MERGE table, or else were made here, "+
-			"and with no key they cannot be looked up in the table", c.Event.Time)
+		return t.answer(drift.StatementDML, "the log holds changes that may have been rolled back to a savepoint, or made in another part of a MERGE table, "+
+			"and with no key they cannot be read from the table", c.Event.Time)
 	case len(t.work.Shape.Key) == 0:
 		return t.appendChange(c, isSweeping)
 	case !c.IsIdentified():
