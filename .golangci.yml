@@ -112,9 +112,9 @@ linters:
           files: ["${base-path}/internal/{singer,position,progress,textfile,spec}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/table, tap-mysql/internal/fault]
-        table-fault-retry:
-          files: ["${base-path}/internal/{table,fault,retry}/*.go", "!$test"]
+          allow: [tap-mysql/internal/table, tap-mysql/internal/fault, tap-mysql/internal/profile]
+        table-fault-retry-profile:
+          files: ["${base-path}/internal/{table,fault,retry,profile}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
         loader:

@@ -176,6 +176,11 @@ plugins:
           label: Max Auto Recopy Rows
           kind: integer
           description: 'A larger table is never recopied unasked: `recopy` acts as `warn`, or as `fail` for a log gap. Default: `50000000`.'
+        - name: target
+          label: Target
+          kind: options
+          description: The loader that reads the tap's output; `sdk` is any other on the Singer SDK's stock SQL sink. It sets the defaults of the next five settings, and lets the tap avoid that loader's faults.
+          options: [{label: target-pg, value: target-pg}, {label: meltanolabs-target-postgres, value: meltanolabs-target-postgres}, {label: pipelinewise-target-postgres, value: pipelinewise-target-postgres}, {label: target-duckdb, value: target-duckdb}, {label: target-jsonl, value: target-jsonl}, {label: meltanolabs-target-snowflake, value: meltanolabs-target-snowflake}, {label: target-bigquery, value: target-bigquery}, {label: target-redshift, value: target-redshift}, {label: target-clickhouse, value: target-clickhouse}, {label: sdk, value: sdk}]
         - name: tinyint1_as_boolean
           label: TINYINT(1) As Boolean
           kind: boolean

@@ -13,6 +13,7 @@ import (
 
 	"tap-mysql/catalog"
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/profile"
 	"tap-mysql/internal/settings"
 	"tap-mysql/internal/spec"
 )
@@ -26,6 +27,7 @@ type config struct {
 	FilterSchemas commaList `json:"filter_schemas"`
 	Select        []string  `json:"select"`
 
+	Target            string       `json:"target"`
 	Tinyint1AsBoolean bool         `json:"tinyint1_as_boolean"`
 	DateAsDatetime    bool         `json:"date_as_datetime"`
 	DecimalAsString   bool         `json:"decimal_as_string"`
@@ -47,6 +49,7 @@ type config struct {
 
 type batchConfig struct {
 	Encoding struct {
+		Format      string `json:"format"`
 		Compression string `json:"compression"`
 	} `json:"encoding"`
 	Storage struct {
@@ -90,6 +93,8 @@ func loadConfig(sources []string) (*config, error) {
 			return nil, fault.Input("config %s: %w", path, err)
 		}
 	}
+	target, _ := values["target"].(string)
+	values.AddDefaults(profile.Named(target).Defaults)
 	c := new(config)
 	if err := cmp.Or(values.Decode(c), c.Validate()); err != nil {
 		return nil, fault.Input("config: %w", err)
@@ -102,8 +107,10 @@ func (c *config) databases() []string {
 }
 
 func (c *config) run() (spec.Run, error) {
-	batch, err := c.Batch.resolve()
+	target := profile.Named(c.Target)
+	batch, err := c.Batch.resolve(&target)
 	return spec.Run{
+		Target: target,
 		Values: spec.Values{
 			Tinyint1AsBoolean: c.Tinyint1AsBoolean, DateAsDatetime: c.DateAsDatetime,
 			DecimalAsString: c.DecimalAsString, JSONAsString: c.JSONAsString,
@@ -123,9 +130,12 @@ func (c *config) run() (spec.Run, error) {
 	}, err
 }
 
-func (b *batchConfig) resolve() (*spec.Batch, error) {
+func (b *batchConfig) resolve(target *profile.Profile) (*spec.Batch, error) {
 	if b == nil {
 		return nil, nil //nolint:nilnil // No batch_config means records.
+	}
+	if err := target.CheckBatch(cmp.Or(b.Encoding.Format, "jsonl"), "file"); err != nil {
+		return nil, err
 	}
 	directory := b.Storage.Root
 	if scheme, rest, isURL := strings.Cut(directory, "://"); isURL {

@@ -129,7 +129,7 @@ func (s *setting) tidyText(path, text string, unknown *textfile.Complaints) any 
 		}
 	}
 	for _, choice := range s.Enum {
-		if strings.EqualFold(choice, strings.ReplaceAll(trimmed, "-", "_")) {
+		if strings.EqualFold(strings.ReplaceAll(choice, "-", "_"), strings.ReplaceAll(trimmed, "-", "_")) {
 			return choice
 		}
 	}

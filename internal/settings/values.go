@@ -59,6 +59,24 @@ func (v Values) AddEnvironment(environment []string) {
 	v.add(found)
 }
 
+// AddDefaults lays a JSON object, which may be nil, under the values. An object that they lack stays absent.
+func (v Values) AddDefaults(data []byte) {
+	defaults, _ := parseJSON(data).(map[string]any)
+	fill(v, defaults)
+}
+
+func fill(object, defaults map[string]any) {
+	for key, value := range defaults {
+		if nested, isObject := value.(map[string]any); isObject {
+			if into, isSet := object[key].(map[string]any); isSet {
+				fill(into, nested)
+			}
+		} else if _, isSet := object[key]; !isSet {
+			object[key] = value
+		}
+	}
+}
+
 func (v Values) add(object map[string]any) {
 	var unknown textfile.Complaints
 	merge(v, root().tidyObject("", object, &unknown))

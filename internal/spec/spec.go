@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"tap-mysql/internal/profile"
 	"tap-mysql/internal/table"
 )
 
@@ -91,6 +92,8 @@ type Values struct {
 // Run holds the settings that all streams share.
 type Run struct {
 	Values
+	// Target is the zero value when the config names no loader.
+	Target          profile.Profile
 	Follow          bool
 	ActivateVersion bool
 	AddLogMetadata  bool
