@@ -107,7 +107,7 @@ linters:
           files: ["${base-path}/internal/memo/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/position, tap-mysql/internal/table]
+          allow: [tap-mysql/internal/position, tap-mysql/internal/spec, tap-mysql/internal/table]
         singer-position-progress-textfile-spec:
           files: ["${base-path}/internal/{singer,position,progress,textfile,spec}/*.go", "!$test"]
           list-mode: lax

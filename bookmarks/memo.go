@@ -2,8 +2,10 @@ package bookmarks
 
 import (
 	"encoding/json"
+	"slices"
 
 	"tap-mysql/internal/memo"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 )
 
@@ -16,6 +18,12 @@ type storedMemo struct {
 	Identity []string       `json:"table_identity"`
 	Gone     flag           `json:"table_gone"`
 	Overlap  storedPosition `json:"copy_overlap_position"`
+
+	SentAs     text `json:"sent_as"`
+	SourceName text `json:"source_name"`
+	// SourceTable is [database, table].
+	SourceTable []string `json:"source_table"`
+	Hints       []string `json:"unconfirmed_hints"`
 }
 
 func storeMemo(m *memo.Memo) storedMemo {
@@ -29,6 +37,10 @@ func storeMemo(m *memo.Memo) storedMemo {
 	if !m.Overlap.IsZero() {
 		s.Overlap = storePosition(m.Overlap)
 	}
+	if member := m.Member; member.IsSet() {
+		s.SentAs, s.SourceName, s.SourceTable = text(member.Stream), text(member.SourceName), []string{member.Table.Database, member.Table.Table}
+	}
+	s.Hints = orNull(slices.Concat(m.Unconfirmed, m.Receipts))
 	return s
 }
 
@@ -52,6 +64,12 @@ func (s *storedMemo) loadMemo(b *Bookmark) (err error) {
 	}
 	if m.Overlap, err = s.Overlap.load(); err != nil {
 		return damaged("copy_overlap_position")
+	}
+	if m.Unconfirmed = orNull(s.Hints); s.SentAs != "" {
+		if len(s.SourceTable) != 2 {
+			return damaged("source_table")
+		}
+		m.Member = spec.Member{Stream: string(s.SentAs), SourceName: string(s.SourceName), Table: table.Name{Database: s.SourceTable[0], Table: s.SourceTable[1]}}
 	}
 	return nil
 }

@@ -94,9 +94,9 @@ func (s *State) Get(name string) (Bookmark, error) {
 	var head struct {
 		Version whole `json:"state_version"`
 	}
-	if json.Unmarshal(s.bookmarks[name], &head) == nil && head.Version > formatVersion {
+	if json.Unmarshal(s.bookmarks[name], &head) == nil && head.Version > newestFormat {
 		return Bookmark{}, fault.Input("the bookmark of %s has state_version %d, and this tap reads up to %d; upgrade tap-mysql",
-			name, head.Version, formatVersion)
+			name, head.Version, newestFormat)
 	}
 	bookmark, err := decode(s.bookmarks[name])
 	if err = cmp.Or(err, bookmark.checkColumnCounts()); err != nil {

@@ -68,6 +68,7 @@ func filled() Bookmark {
 		Memo: memo.Memo{
 			IsKeyTyped: true, Floor: &memo.Floor{From: positionAt(150), Value: []byte(`"b"`)}, IsGone: true, Overlap: positionAt(300),
 			Identity: table.Identity{Server: "a 8.4.2", InnoDB: "1071", Created: time.Unix(1_700_000_000, 0).UTC()},
+			Member:   spec.Member{Stream: "orders", SourceName: "eu", Table: table.Name{Database: "a.b", Table: "c"}}, Unconfirmed: []string{"51b0e7c2a94d3f16"},
 		},
 	}
 }
@@ -91,7 +92,7 @@ func edited(b Bookmark, changes string) string {
 
 func TestEveryFieldIsStored(t *testing.T) {
 	b := filled()
-	notStored := []string{"Edits", "Peer", "Lost", "Partial", "IsTimeDoubtful"} // The samples have partial definitions.
+	notStored := []string{"Edits", "Peer", "Lost", "Partial", "IsTimeDoubtful", "Receipts"} // The samples have partial definitions.
 	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, b.Memo, *b.Memo.Floor, b.Memo.Identity, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
 		*b.Definition.Columns[1].Formula} {
 		for field, value := range reflect.ValueOf(part).Fields() {
@@ -194,7 +195,7 @@ func TestEditsAreHonoured(t *testing.T) {
 func TestBadBookmarksAreRefused(t *testing.T) {
 	for written, want := range map[string]string{
 		`[]`:                                    "not a JSON object",
-		`{"state_version": 2, "log_pos": {}}`:   "upgrade tap-mysql",
+		`{"state_version": 3, "log_pos": {}}`:   "upgrade tap-mysql",
 		`{"replication_method": "CDC"}`:         "use FULL_TABLE, INCREMENTAL or LOG_BASED",
 		`{"replication-method": "LOG_BASED"}`:   `write "replication_method" instead`,
 		`{"Resync": true}`:                      `write "resync" instead`,

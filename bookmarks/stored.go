@@ -12,8 +12,17 @@ import (
 	"tap-mysql/internal/spec"
 )
 
-// formatVersion is the state_version that this release writes, and the newest that it reads.
-const formatVersion = 1
+// newestFormat is the highest state_version that this release reads.
+const newestFormat = 2
+
+// formatVersion gives the lowest state_version whose readers understand the bookmark. One that knows nothing of merged
+// streams would send a member's later changes to a stream that lacks its rows.
+func (b *Bookmark) formatVersion() whole {
+	if b.Memo.Member.IsSet() {
+		return 2
+	}
+	return 1
+}
 
 // stored is a bookmark as JSON. Meltano merges states key by key, so every key is always written and none
 // holds an object. SDK targets cannot print fractions, so no number has one.
@@ -67,7 +76,7 @@ type stored struct {
 // encode gives the bookmark as one line of JSON.
 func (b *Bookmark) encode() json.RawMessage {
 	s := stored{
-		StateVersion: formatVersion, Method: text(b.Method), CatalogMethod: text(b.CatalogMethod),
+		StateVersion: b.formatVersion(), Method: text(b.Method), CatalogMethod: text(b.CatalogMethod),
 		Resync: flag(b.Resync), Warnings: append([]string{}, b.Warnings...), Version: whole(b.Version),
 		Key: text(b.Key.Column), KeyValue: b.Key.Value, KeyKnown: flag(b.Key.Known),
 		LogFile: text(b.Position.File), LogPos: whole(b.Position.Pos), GTID: text(b.Position.GTID.String()),

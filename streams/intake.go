@@ -97,7 +97,7 @@ func (in *intake) admit(ctx context.Context, e *entry) error {
 		return in.admitMissing(ctx, e, request)
 	}
 	if err == nil {
-		err = e.feed.Stream.Announce(work.Schema)
+		err = e.feed.Announce(work.Schema)
 	}
 	if err == nil {
 		slog.Info(work.Description, "stream", e.feed.Spec.Name, "method", work.Bookmark.Method)
@@ -118,7 +118,7 @@ func (in *intake) admitMissing(ctx context.Context, e *entry, request plan.Reque
 	case missing.Steps == nil:
 		return plan.ErrTableGone
 	case missing.Work != nil:
-		if err := e.feed.Stream.Announce(missing.Work.Schema); err != nil {
+		if err := e.feed.Announce(missing.Work.Schema); err != nil {
 			return err
 		}
 		slog.Info(missing.Work.Description, "stream", e.feed.Spec.Name, "method", request.Bookmark.Method)

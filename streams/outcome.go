@@ -60,7 +60,7 @@ type entry struct {
 
 func (e *entry) request(job *Job) plan.Request {
 	return plan.Request{
-		Stream: &e.feed.Spec, Run: &job.Run, Bookmark: e.feed.Bookmark(), Notices: &e.feed.Notices, IsRepeat: e.feed.Stream.IsAnnounced(),
+		Stream: &e.feed.Spec, Run: &job.Run, Bookmark: e.feed.Bookmark(), Notices: &e.feed.Notices, IsRepeat: e.feed.IsAnnounced(),
 	}
 }
 

@@ -16,7 +16,7 @@ func (r *run) summarize() {
 		switch {
 		case e.phase == failed:
 			outcome = "failed"
-		case !e.feed.Stream.IsAnnounced():
+		case !e.feed.IsAnnounced():
 			outcome = "skipped"
 		case e.phase != done || b.Copy != nil || b.Recopy != "":
 			outcome = "stopped"

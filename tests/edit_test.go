@@ -123,7 +123,7 @@ func TestEditThatCannotBeHonouredIsRefused(t *testing.T) {
 		"does not fit the column updated_at":       {"replication_key_value": "yesterday"},
 		`did you mean "updated_at"`:                {"replication_key": "update_at"},
 		`write "resync" instead`:                   {"resynk": true},
-		"upgrade tap-mysql":                        {"state_version": 2},
+		"upgrade tap-mysql":                        {"state_version": 3},
 		"set both, or make both null":              {"log_pos": nil},
 		"gtid cannot be read":                      {"gtid": "latest"},
 		"runs under INCREMENTAL":                   {"log_pos": 4},

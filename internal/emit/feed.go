@@ -7,6 +7,8 @@ import (
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/progress"
+	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/value"
@@ -20,6 +22,9 @@ type Feed struct {
 	// Notices counts the values that could not be written as they are stored.
 	Notices value.Notices
 
+	// marks ends each record of a merged stream's member.
+	marks []byte
+
 	bookmark  bookmarks.Bookmark
 	isUnsaved bool
 
@@ -28,6 +33,7 @@ type Feed struct {
 	gate sync.RWMutex
 
 	records, deletes atomic.Int64
+	isAnnounced      atomic.Bool
 	stopped          atomic.Pointer[error]
 	// told holds the warnings that have been logged.
 	told sync.Map
@@ -35,7 +41,7 @@ type Feed struct {
 
 // Feed adds a table to the stream. The progress may be nil.
 func (s *Stream) Feed(wanted spec.Stream, bookmark bookmarks.Bookmark, progress *progress.Stream) *Feed {
-	f := &Feed{Spec: wanted, Stream: s, Progress: progress, bookmark: bookmark}
+	f := &Feed{Spec: wanted, Stream: s, Progress: progress, marks: rows.MarksJSON(wanted.Member), bookmark: bookmark}
 	s.mu.Lock()
 	s.feeds = append(s.feeds, f)
 	s.mu.Unlock()
@@ -61,6 +67,18 @@ func (f *Feed) Apply(steps ...step.Step) {
 	}
 	f.isUnsaved = true
 }
+
+// Announce sends a SCHEMA that serves for the feed's records, unless the target has one.
+func (f *Feed) Announce(schema *singer.Schema) error {
+	err := f.Stream.Announce(schema)
+	if err == nil {
+		f.isAnnounced.Store(true)
+	}
+	return err
+}
+
+// IsAnnounced reports whether the target has been given a SCHEMA for the feed.
+func (f *Feed) IsAnnounced() bool { return f.isAnnounced.Load() }
 
 // Activate tells the target that a copy is whole, if that is wanted and retires none of its rows.
 func (f *Feed) Activate() error {

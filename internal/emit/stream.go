@@ -30,13 +30,6 @@ type Stream struct {
 // Stream starts a stream, of which nothing has been sent yet.
 func (o *Output) Stream(name string) *Stream { return &Stream{name: name, output: o} }
 
-// IsAnnounced reports whether the target has been given a SCHEMA.
-func (s *Stream) IsAnnounced() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.schema != nil
-}
-
 // Announce sends a SCHEMA, unless the target has one that serves.
 func (s *Stream) Announce(schema *singer.Schema) error {
 	s.mu.Lock()
@@ -58,7 +51,7 @@ func (s *Stream) Announce(schema *singer.Schema) error {
 // a copy is whole.
 func (s *Stream) makeTargetLoad() error {
 	run, b := &s.output.run, s.feeds[0].Bookmark()
-	if !run.Follow || !run.ActivateVersion || b.Copy != nil || b.Unversioned {
+	if s.isMerged() || !run.Follow || !run.ActivateVersion || b.Copy != nil || b.Unversioned {
 		return ErrSchemaMustWait
 	}
 	return s.output.writer.ActivateVersion(s.name, b.Version)

@@ -72,7 +72,7 @@ func (w *Writer) encode(dst []byte, encoder *rows.Encoder, cells [][]byte) ([]by
 	run := &w.buffer.output.run
 	for {
 		line, err := encoder.Append(dst, cells)
-		size := len(line) - len(dst) + len(w.envelope.Head) + len(w.envelope.Tail) + addedFields
+		size := len(line) - len(dst) + len(w.envelope.Head) + len(w.envelope.Tail) + len(w.feed.marks) + addedFields
 		if err != nil || size <= run.MaxRecordBytes {
 			return line, err
 		}
@@ -93,6 +93,7 @@ func (w *Writer) encode(dst []byte, encoder *rows.Encoder, cells [][]byte) ([]by
 }
 
 func (w *Writer) finish(lines []byte, op Operation, deletedAt time.Time) error {
+	lines = append(lines, w.feed.marks...)
 	if op == Delete && len(w.shape.Key) > 0 {
 		lines = append(lines, `,"`+rows.DeletedAt+`":"`...)
 		lines = append(deletedAt.UTC().AppendFormat(lines, "2006-01-02T15:04:05"), `+00:00"`...)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 )
 
@@ -22,6 +23,11 @@ type Memo struct {
 	// Overlap is set while a table with no key has been copied later than its position says: the copy may hold
 	// the inserts that were logged before this point.
 	Overlap position.Position
+	// Member is the place in a merged stream that the rows were sent to.
+	Member spec.Member
+	// Receipts name the hints that this run relies on, and Unconfirmed those that an earlier one relied on and the target did
+	// not carry out. They share a key, from which the loader takes what it has done.
+	Receipts, Unconfirmed []string
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.

@@ -34,6 +34,8 @@ type Shape struct {
 	Values spec.Values
 	// Filter is nil when every row is wanted.
 	Filter *filter.Filter
+	// Member is set if the records go to a merged stream.
+	Member spec.Member
 	// LogMetadata declares the Operation and SequenceKey fields.
 	LogMetadata bool
 	// Notices counts the values that could not be written as they are stored.
@@ -57,7 +59,7 @@ func (s *Shape) Options(name string) value.Options {
 
 // Schema gives the stream's SCHEMA message.
 func (s *Shape) Schema(stream string) (*singer.Schema, error) {
-	schema := &singer.Schema{Stream: stream, Key: s.Key.Names()}
+	schema := &singer.Schema{Stream: stream, Key: s.keyProperties()}
 	for _, column := range slices.Concat(s.Columns, s.Departed) {
 		property, err := value.Schema(column, s.Options(column.Name))
 		if err != nil {
@@ -79,7 +81,7 @@ func (s *Shape) Schema(stream string) (*singer.Schema, error) {
 }
 
 func (s *Shape) addedProperties() []singer.Property {
-	var added []singer.Property
+	added := s.markProperties()
 	if len(s.Key) > 0 {
 		added = append(added, singer.Property{Name: DeletedAt, Schema: []byte(`{"type":["null","string"],"format":"date-time"}`)})
 	}

@@ -38,11 +38,13 @@ const (
 
 // Stream is one selected table or view.
 type Stream struct {
-	// Name is the name in messages. It keys the bookmark.
+	// Name keys the bookmark. It is the name in messages too, unless the table is merged.
 	Name string
 	// ID is the catalog's tap_stream_id.
 	ID    string
 	Table table.Name
+	// Member is set if the table is merged.
+	Member Member
 
 	Method Method
 	// MethodInherited is true when only default_replication_method asked for Method.

@@ -20,7 +20,7 @@ func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unvers
 		b.Version, b.Unversioned, b.Recopy, b.Warnings = NextVersion(b.Version), unversioned, "", nil
 		b.SyncedMethod, b.SyncedAt = b.Method, now
 		b.Position, b.Shadow, b.Mark, b.Bridging = start, position.Position{}, nil, false
-		b.Memo.Overlap = position.Position{}
+		b.Memo.Overlap, b.Memo.Receipts, b.Memo.Unconfirmed = position.Position{}, nil, nil
 		ForgetKey(b.Key.Column).Apply(b)
 		b.Copy = &bookmarks.Copy{Ranges: []keyset.Range{{}}}
 		if index := judge.Shape.PagingIndex(); index != nil {

@@ -73,7 +73,7 @@ func (m *mender) flush(ctx context.Context) error {
 	}
 	schema, err := m.stream.Shape.Schema(m.stream.Name)
 	if err == nil {
-		err = m.feed.Stream.Announce(schema)
+		err = m.feed.Announce(schema)
 	}
 	if err != nil {
 		return err
