@@ -64,8 +64,8 @@ linters:
           files: ["${base-path}/internal/step/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit]
-        drift-repkey-throttle:
-          files: ["${base-path}/internal/{drift,repkey,throttle}/*.go", "!$test"]
+        hint-drift-repkey-throttle:
+          files: ["${base-path}/internal/{hint,drift,repkey,throttle}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit, {pkg: tap-mysql/internal/step, desc: *up}]
         bookmarks-catalog:

@@ -125,7 +125,7 @@ func (w warehouse) bare() load {
 }
 
 // forLoader are the tap's settings for target-pg.
-var forLoader = settings{}
+var forLoader = settings{"target": "target-pg"}
 
 // sync pipes the tap into target-pg, and gives the last state.
 func (w warehouse) sync(state []byte, loaderSettings settings) (timing, []byte) {

@@ -24,10 +24,12 @@ type storedMemo struct {
 	// SourceTable is [database, table].
 	SourceTable []string `json:"source_table"`
 	Hints       []string `json:"unconfirmed_hints"`
+
+	ColumnIDs storedColumnIDs `json:"column_ids"`
 }
 
 func storeMemo(m *memo.Memo) storedMemo {
-	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), Gone: flag(m.IsGone)}
+	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), Gone: flag(m.IsGone), ColumnIDs: storeColumnIDs(m)}
 	if m.Floor != nil {
 		s.FloorPosition, s.FloorValue = storePosition(m.Floor.From), m.Floor.Value
 	}
@@ -71,5 +73,5 @@ func (s *storedMemo) loadMemo(b *Bookmark) (err error) {
 		}
 		m.Member = spec.Member{Stream: string(s.SentAs), SourceName: string(s.SourceName), Table: table.Name{Database: s.SourceTable[0], Table: s.SourceTable[1]}}
 	}
-	return nil
+	return s.ColumnIDs.load(m)
 }

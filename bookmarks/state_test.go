@@ -69,6 +69,7 @@ func filled() Bookmark {
 			IsKeyTyped: true, Floor: &memo.Floor{From: positionAt(150), Value: []byte(`"b"`)}, IsGone: true, Overlap: positionAt(300),
 			Identity: table.Identity{Server: "a 8.4.2", InnoDB: "1071", Created: time.Unix(1_700_000_000, 0).UTC()},
 			Member:   spec.Member{Stream: "orders", SourceName: "eu", Table: table.Name{Database: "a.b", Table: "c"}}, Unconfirmed: []string{"51b0e7c2a94d3f16"},
+			Revision: 7, ColumnIDs: memo.ColumnIDs{Added: 1, ByName: map[string]string{"title": "name", "name": "name#1"}},
 		},
 	}
 }

@@ -16,9 +16,10 @@ import (
 const newestFormat = 2
 
 // formatVersion gives the lowest state_version whose readers understand the bookmark. One that knows nothing of merged
-// streams would send a member's later changes to a stream that lacks its rows.
+// streams would send a member's later changes to a stream that lacks its rows, and one that knows nothing of hints would
+// lose the columns' ids, and trust a hint that was not carried out.
 func (b *Bookmark) formatVersion() whole {
-	if b.Memo.Member.IsSet() {
+	if b.Memo.Member.IsSet() || b.Memo.HasChangedColumns() {
 		return 2
 	}
 	return 1

@@ -11,6 +11,7 @@ import (
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/replay"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/throttle"
 )
@@ -26,6 +27,8 @@ type Inspection struct {
 type Inspected struct {
 	Name  string
 	Shape *rows.Shape
+	// Schema is the one that a sync would send, with its hints.
+	Schema *singer.Schema
 	// Version is 0 if the state has no bookmark for the stream.
 	Version int64
 	// Unfinished says which copy or bridge is due or under way, so that the destination cannot be whole yet.
@@ -53,7 +56,7 @@ func Inspect(ctx context.Context, job Job) (*Inspection, error) {
 		}
 		summary, _ := job.State.Summary(wanted.Name) // The bookmark has been read once.
 		inspection.Streams = append(inspection.Streams,
-			&Inspected{Name: wanted.Name, Shape: work.Shape, Version: work.Bookmark.Version, Unfinished: summary.Copy, work: work})
+			&Inspected{Name: wanted.Name, Shape: work.Shape, Schema: work.Schema, Version: work.Bookmark.Version, Unfinished: summary.Copy, work: work})
 	}
 	return inspection, nil
 }

@@ -152,6 +152,12 @@ func (in *intake) listTasks(ctx context.Context) error {
 		var overlap *replay.Overlap
 		if isFresh {
 			overlap = in.beginCopy(e, readings[e])
+			if schema := e.work.SchemaOfCopy(e.feed.Bookmark().Version); schema != nil {
+				e.feed.Apply(step.NoteRevision(schema.Columns.Revision))
+				if err := e.feed.Announce(schema); err != nil {
+					return err
+				}
+			}
 		}
 		from := in.source.Pool()
 		if in.log.Has(e.feed) {

@@ -61,7 +61,7 @@ func (t *Tap) toVerify(job streams.Job, inspection *streams.Inspection) []verify
 	}
 	var all []verify.Stream
 	for _, s := range inspection.Streams {
-		stream := verify.Stream{Name: s.Name, Method: methods[s.Name], Shape: s.Shape, Version: s.Version}
+		stream := verify.Stream{Name: s.Name, Method: methods[s.Name], Shape: s.Shape, Schema: s.Schema, Version: s.Version}
 		if t.inputs.State != "" {
 			stream.Unfinished = s.Unfinished
 			stream.Changed = func(ctx context.Context, visit func(keyset.Key) error) (bool, error) {

@@ -15,14 +15,14 @@ import (
 
 // TestLoaderChaos pipes the tap into target-pg while the tables are written to and altered. It kills either side,
 // cuts the loader's connections and goes back to earlier states. TAP_SOAK_ROUNDS sets the rounds for each server,
-// and TAP_CHAOS_SEED the writes and the faults.
+// and TAP_CHAOS_SEED the writes and the faults. With one seed in four the tap sends no hints.
 func TestLoaderChaos(t *testing.T) {
 	t.Parallel()
 	rounds, seed := numberFromEnv(t, "TAP_SOAK_ROUNDS", 2), numberFromEnv(t, "TAP_CHAOS_SEED", 1)
 	for i, flavor := range []testserver.Flavor{testserver.MySQL84, testserver.MariaDB} {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
-			c := newLoaderChaos(t, testserver.Start(t, flavor), uint64(2*seed+i))
+			c := newLoaderChaos(t, testserver.Start(t, flavor), uint64(2*seed+i), seed%4 != 0)
 			c.target.Config["hard_delete"] = (seed+i)%2 == 0
 			for range rounds {
 				c.round()
@@ -48,7 +48,7 @@ type loaderChaos struct {
 	tally  struct{ runs, tapKills, loaderKills, cuts, rewinds, alters int }
 }
 
-func newLoaderChaos(t *testing.T, server *testserver.Server, seed uint64) *loaderChaos {
+func newLoaderChaos(t *testing.T, server *testserver.Server, seed uint64, isHinted bool) *loaderChaos {
 	c := &loaderChaos{Pipeline: harness.New(t, server), t: t, random: rand.New(rand.NewPCG(seed, 1)), pg: testserver.SharedPostgres(t), extra: map[string][]string{}}
 	var selected []string
 	for _, table := range chaosTables {
@@ -57,6 +57,9 @@ func newLoaderChaos(t *testing.T, server *testserver.Server, seed uint64) *loade
 		}
 	}
 	c.Config = map[string]any{"select": selected, "chunk_rows": 20, "state_interval_seconds": 0}
+	if isHinted {
+		c.Config["target"] = "target-pg"
+	}
 	c.SetMethod(logBased)
 	c.proxy, c.target = testserver.NewProxy(t, &testserver.Server{Port: c.pg.Port}), harness.TargetPG(t, c.pg)
 	c.target.Config["port"], c.target.Config["flush_interval_seconds"] = c.proxy.Port, 0.02

@@ -53,7 +53,9 @@ func (d *draft) changes() []Change {
 		case s.was != nil:
 			changes = append(changes, d.altered(s)...)
 		case d.before.Find(s.Name) >= 0:
-			changes = append(changes, Change{Column: s.Name, Effect: Rewritten, Detail: "was replaced by a new column of that name"})
+			replacement := d.added(s)
+			replacement.Effect, replacement.Detail = Rewritten, "was replaced by a new column of that name"
+			changes = append(changes, replacement)
 		default:
 			changes = append(changes, d.added(s))
 		}
@@ -62,7 +64,7 @@ func (d *draft) changes() []Change {
 }
 
 func (d *draft) added(s *slot) Change {
-	change := Change{Column: s.Name, Effect: AddedFilled}
+	change := Change{Column: s.Name, Effect: AddedFilled, IsNew: true, Constant: d.constant(s)}
 	switch {
 	case s.Generated:
 		change.Detail = "was added as a generated column"
@@ -80,7 +82,8 @@ func (d *draft) altered(s *slot) []Change {
 	var changes []Change
 	// A change of case counts, since the name is a key in every record.
 	if s.was.Name != s.Name {
-		changes = append(changes, Change{Column: s.Name, Was: s.was.Name, Effect: Renamed, Detail: "was renamed from " + s.was.Name})
+		// A tool that copies by name may leave a renamed column empty.
+		changes = append(changes, Change{Column: s.Name, Was: s.was.Name, Effect: Renamed, Detail: "was renamed from " + s.was.Name, KeepsMeaning: !d.fillsShadow})
 	}
 	// A shadow is filled under the sql_mode of its ALTER, which has been judged.
 	mayPadChar := d.context.hasMode(modePadChar) || d.context == noStatement && !d.fillsShadow
@@ -89,7 +92,7 @@ func (d *draft) altered(s *slot) []Change {
 	case cause != "":
 		return append(changes, Change{Column: s.Name, Effect: Rewritten, Detail: cause})
 	case effect != harmless:
-		return append(changes, Change{Column: s.Name, Effect: effect, Detail: describeRetyping(s.was, &s.Column)})
+		return append(changes, Change{Column: s.Name, Effect: effect, Detail: describeRetyping(s.was, &s.Column), KeepsMeaning: keepsMeaning(s.was, &s.Column)})
 	default:
 		return changes
 	}

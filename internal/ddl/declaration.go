@@ -21,6 +21,8 @@ type declaration struct {
 	size int
 	// hasDefault is true for any DEFAULT; fills, for one that is not NULL.
 	hasDefault, fills bool
+	// literal is the DEFAULT, if it is written out.
+	literal *literal
 	// computesDefault is true if the DEFAULT may be an expression.
 	computesDefault bool
 	zerofill        bool

@@ -3,6 +3,7 @@ package ddl
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"tap-mysql/internal/table"
 )
@@ -52,14 +53,32 @@ func (l *Lineage) CopiedFrom(original *table.Definition) *Lineage {
 	var forced []Change
 	for _, change := range CompareCopy(original, l.Definition) {
 		givesDefault := func(step *Step) bool { return step.GivesDefault(change.Column) }
-		if change.Effect == AddedEmpty && slices.ContainsFunc(l.steps, givesDefault) {
+		isNew := change.IsNew
+		switch change.IsNew = false; {
+		case change.Effect == Rewritten:
+		case !isNew || l.shadowStepsOn(change.Column) < 2:
+			continue
+		case change.Effect == AddedEmpty && slices.ContainsFunc(l.steps, givesDefault):
 			change.Effect, change.Detail = AddedFilled, "was added with a default"
-			forced = append(forced, change)
-		} else if change.Effect == Rewritten {
-			forced = append(forced, change)
+		case change.Effect == AddedEmpty:
+			continue
 		}
+		forced = append(forced, change)
 	}
 	return l.with(l.Definition, forced)
+}
+
+// shadowStepsOn counts the statements on shadows that define, rename or give a default to a column of this name.
+func (l *Lineage) shadowStepsOn(column string) (count int) {
+	is := func(name string) bool { return strings.EqualFold(name, column) }
+	for _, step := range l.steps {
+		e := step.edits
+		if _, isShadow := ShadowOf(step.Table); isShadow && e != nil && (slices.ContainsFunc(e.columns, func(c columnEdit) bool { return is(c.column.Name) }) ||
+			slices.ContainsFunc(e.newDefaults, func(n newDefault) bool { return is(n.column) }) || slices.ContainsFunc(e.renames, func(r columnRename) bool { return is(r.to) })) {
+			count++
+		}
+	}
+	return count
 }
 
 // Rewrites reports whether a column that matters may have got other values.

@@ -143,8 +143,9 @@ func (r *rewriter) noteAttribute() bool {
 func (r *rewriter) noteDefault() {
 	r.hasDefault = true
 	r.fills, r.computesDefault = !seesNull(r.cursor), r.sees("(") || r.peek(1).is("(")
-	r.skip()
-	r.skipTo(attributeStarts...)
+	var tokens []token
+	r.walk(func(t token) { tokens = append(tokens, t) })
+	r.literal = readLiteral(append(tokens, r.takeTo(attributeStarts...).ahead...))
 }
 
 func seesNull(c *cursor) bool { return c.sees("NULL", "( NULL )") }

@@ -95,4 +95,11 @@ type Change struct {
 	Effect      Effect
 	// Detail completes a sentence that begins with the column's name. It holds no value from the statement.
 	Detail string
+
+	// IsNew is true for a column that the table did not have, even if another had its name. Constant is its value in the
+	// old rows, or nil if that is not known.
+	IsNew    bool
+	Constant *Constant
+	// KeepsMeaning is true if a copy of the old rows would be right once it had the column's new name or wider type.
+	KeepsMeaning bool
 }

@@ -3,6 +3,7 @@ package emit
 import (
 	"bytes"
 	"errors"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -34,10 +35,10 @@ func (o *Output) Stream(name string) *Stream { return &Stream{name: name, output
 func (s *Stream) Announce(schema *singer.Schema) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.schema != nil && covers(s.schema, schema) {
+	if s.schema != nil && covers(s.schema, schema) && reflect.DeepEqual(s.schema.Columns, schema.Columns) {
 		return nil
 	}
-	if s.hasRecords.Load() {
+	if s.hasRecords.Load() && !s.output.run.Target.TakesHints {
 		if err := s.makeTargetLoad(); err != nil {
 			return err
 		}

@@ -28,6 +28,9 @@ type Memo struct {
 	// Receipts name the hints that this run relies on, and Unconfirmed those that an earlier one relied on and the target did
 	// not carry out. They share a key, from which the loader takes what it has done.
 	Receipts, Unconfirmed []string
+	// ColumnIDs belongs to the definition. Revision is that of the last COLUMNS message, and 0 if this version has had none.
+	ColumnIDs ColumnIDs
+	Revision  int64
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.

@@ -30,7 +30,7 @@ func (p *planner) buildShape(live *table.Table) (err error) {
 	if len(shape.Columns) == 0 {
 		return fault.Input("no column of %s is selected; select at least one, or deselect the stream", live.Name)
 	}
-	if b.Method == spec.LogBased && b.Definition != nil && b.Delivered.Known {
+	if b.Method == spec.LogBased && b.Definition != nil && b.Delivered.Known && !p.sendsColumns() {
 		shape.Departed = p.departedColumns(live)
 	}
 	if w.Stream.Where != "" {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"tap-mysql/bookmarks"
@@ -31,6 +30,12 @@ func (p *planner) judgeDelivered(ctx context.Context) (err error) {
 		return err
 	}
 	if err := p.warnOfCrashes(ctx); err != nil {
+		return err
+	}
+	if err := p.answerUnconfirmedColumns(); err != nil {
+		return err
+	}
+	if err := p.excuseJSONAsText(ctx); err != nil {
 		return err
 	}
 	problem := w.Judge().Settings(b)
@@ -86,15 +91,19 @@ func (p *planner) compareDefinitions(ctx context.Context) (problem string, err e
 	if b.Definition == nil {
 		return "", nil
 	}
-	changes := ddl.Compare(b.Definition, &w.Shape.Table.Definition)
-	if p.lineage != nil {
-		changes = slices.Concat(p.lineage.Changes...)
+	var delivered []string
+	if resent := w.Key.Token(b.Key.Value); resent != nil && b.Copy == nil {
+		older, err := keyset.Condition(w.Key.Column, "<", string(resent))
+		if err != nil {
+			return "", err
+		}
+		delivered = []string{older}
 	}
-	var resent []byte
-	if b.Copy == nil {
-		resent = w.Key.Token(b.Key.Value)
+	if err := w.Columns.DoubtDefaults(ctx, p.source.Rows(), delivered...); err != nil {
+		return "", err
 	}
-	if err := w.ProbeAdded(ctx, p.source.Rows(), changes, resent); err != nil {
+	changes := p.changesSinceBookmark()
+	if err := w.ProbeAdded(ctx, p.source.Rows(), changes, delivered...); err != nil {
 		return "", err
 	}
 	finding := w.Judge().Changes(b.Delivered.Retired, changes)
@@ -104,21 +113,13 @@ func (p *planner) compareDefinitions(ctx context.Context) (problem string, err e
 }
 
 // ProbeAdded marks the new nullable columns that have values in rows which will not be sent again. Those are
-// the rows below a value of the replication key, or all if it is nil.
-func (w *Work) ProbeAdded(ctx context.Context, from rows.Source, changes []ddl.Change, resent []byte) error {
+// the rows that meet the conditions.
+func (w *Work) ProbeAdded(ctx context.Context, from rows.Source, changes []ddl.Change, delivered ...string) error {
 	for i, change := range changes {
 		if change.Effect != ddl.AddedEmpty || !w.Shape.Emits(change.Column) {
 			continue
 		}
-		conditions := []string{table.Quote(change.Column) + " IS NOT NULL"}
-		if resent != nil {
-			older, err := keyset.Condition(w.Key.Column, "<", string(resent))
-			if err != nil {
-				return err
-			}
-			conditions = append(conditions, older)
-		}
-		if filled, err := w.Shape.Any(ctx, from, conditions...); err != nil {
+		if filled, err := w.Shape.Any(ctx, from, append([]string{table.Quote(change.Column) + " IS NOT NULL"}, delivered...)...); err != nil {
 			return err
 		} else if filled {
 			changes[i].Effect, changes[i].Detail = ddl.AddedFilled, "is new, and has values in rows that were already delivered"

@@ -16,6 +16,7 @@ import (
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/hint"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/repkey"
@@ -64,6 +65,8 @@ type Work struct {
 	Schema *singer.Schema
 	// Key is nil for a stream with no replication key.
 	Key *repkey.Key
+	// Columns is nil for a stream that has had no hints.
+	Columns *hint.Trail
 
 	Plan bookmarks.Plan
 	// Bookmark is the one to start from.
@@ -150,7 +153,11 @@ func (p *planner) traceAndDescribe(ctx context.Context, live *table.Table) (err 
 	if p.lineage, err = p.traceLineage(ctx, live); err != nil {
 		return err
 	}
-	return p.describe(live)
+	p.followRenamedKey(live)
+	if err := p.describe(live); err != nil {
+		return err
+	}
+	return p.addHints(ctx)
 }
 
 func (p *planner) describe(live *table.Table) error {

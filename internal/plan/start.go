@@ -102,6 +102,7 @@ func (p *planner) takeNewPosition() {
 	w, b := p.work, &p.work.Bookmark
 	b.Position, b.Definition, b.SyncedMethod, b.SyncedAt = w.Start, &w.Shape.Table.Definition, spec.LogBased, w.Clock.Now
 	b.Shadow = position.Position{}
+	w.NoteLiveColumns().Apply(b)
 	w.Saved = baseline.Location{Standing: bookmarks.Usable, At: w.Start}
 }
 

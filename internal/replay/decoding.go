@@ -44,7 +44,7 @@ func (t *Table) findDecoder(ctx context.Context, event *binlog.Event) error {
 			return err
 		}
 	}
-	decoder, err := t.work.Shape.Decoder(t.history.definition, tableMap)
+	decoder, err := t.work.Shape.DecoderOf(t.past(event), tableMap)
 	if err != nil {
 		if mayFit, err := t.answerMisfit(ctx, err, event); err != nil {
 			return err
@@ -122,6 +122,9 @@ func (t *Table) reachStart(ctx context.Context) error {
 		return nil
 	}
 	err := t.adoptLiveDefinition(ctx)
+	if err == nil {
+		err = t.adoptLiveColumnIDs(t.work.Clock.Now)
+	}
 	if err == nil && t.stage == catchingUp {
 		t.stage = live
 	}
@@ -145,8 +148,8 @@ func (t *Table) adoptLiveDefinition(ctx context.Context) error {
 			return t.answer(drift.SchemaChange, unlogged+"its rows may have been misread from column "+column+" on", now)
 		}
 	}
-	changes := ddl.Compare(tracked, today)
-	if err := t.work.ProbeAdded(ctx, t.base.Rows(), changes, nil); err != nil {
+	changes := t.followColumns(nil, ddl.Compare(tracked, today))
+	if err := t.work.ProbeAdded(ctx, t.base.Rows(), changes); err != nil {
 		return err
 	}
 	return t.judgeChanges(changes, unlogged, now)

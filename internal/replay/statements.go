@@ -125,7 +125,7 @@ func (t *Table) takeOwnStep(s *ddl.Step, event *binlog.Event) error {
 	case ddl.Alter, ddl.Unreadable:
 		return t.alter(s, event)
 	case ddl.Reindex:
-		return t.rebuild(s, event.Time)
+		return t.rebuild(s, event)
 	default:
 		return nil
 	}
@@ -161,17 +161,20 @@ func (t *Table) alter(s *ddl.Step, event *binlog.Event) error {
 		return cannotFollow("the ALTER at %s cannot be followed (%v)", event.Start, err)
 	}
 	t.setDefinition(after)
-	return t.judgeChanges(changes, "", event.Time)
+	return t.judgeChanges(t.followColumns(event, changes), "", event.Time)
 }
 
 // rebuild answers a statement that keeps the columns, but may have the server compute their values anew.
-func (t *Table) rebuild(s *ddl.Step, at time.Time) error {
+func (t *Table) rebuild(s *ddl.Step, event *binlog.Event) error {
 	after, changes, err := s.Apply(t.history.definition)
 	if err != nil || len(changes) == 0 && after.InnoDB == t.history.definition.InnoDB {
 		return nil //nolint:nilerr // Only unknown columns are an error here, and they are answered when a row needs them.
 	}
 	t.setDefinition(after)
-	return t.judgeChanges(changes, "", at)
+	if t.stage != live {
+		changes = t.followColumns(event, changes)
+	}
+	return t.judgeChanges(changes, "", event.Time)
 }
 
 // judgeChanges answers what changes of columns do to the delivered rows. The preface leads the words of a problem.

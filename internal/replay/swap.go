@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -106,7 +105,7 @@ func (t *Table) takeSwap(shadow table.Name, result *osc.Result, event *binlog.Ev
 	t.setDefinition(result.Lineage.Definition)
 	t.setAbsence(absence{})
 	t.history.shadow = position.Position{}
-	if err := t.judgeChanges(slices.Concat(result.Lineage.Changes...), "", event.Time); err != nil {
+	if err := t.judgeChanges(t.followColumns(event, result.Lineage.Changes...), "", event.Time); err != nil {
 		return err
 	}
 	if result.MayDropRows {

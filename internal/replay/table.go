@@ -11,6 +11,7 @@ import (
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/memo"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/spec"
@@ -63,6 +64,8 @@ type Table struct {
 type history struct {
 	// definition is the table as it was at the reader's place, or nil if that is not known.
 	definition *table.Definition
+	// columnIDs are those of the definition.
+	columnIDs memo.ColumnIDs
 	// changedAt is the start of the last statement that changed the definition, which holds only after it.
 	changedAt position.Offset
 	// shadow is where an online schema change began.
@@ -92,6 +95,7 @@ func (d *Dispatcher) Add(ctx context.Context, work *plan.Work, feed *emit.Feed, 
 		t.stage = deletesOnly
 	}
 	t.from, t.history.definition, t.history.shadow, t.keys.mayMove = work.Saved.At, b.Definition, b.Shadow, !b.Key.Known
+	t.history.columnIDs = b.Memo.ColumnIDs
 	if err := t.findStart(ctx, b); err != nil {
 		return t.stop(err)
 	}
@@ -144,14 +148,14 @@ func (t *Table) doubtsKey() bool { return t.history.keyWasAltered && t.stage != 
 func (t *Table) save(at position.Position) error {
 	h := &t.history
 	isOwing := !t.isActive() || t.stage == deletesOnly || t.work.IsGone || !t.rereads.isEmpty()
-	if isOwing || t.absence.isAway || t.doubtsKey() || at.Compare(t.from.Offset) < 0 || !h.changedAt.IsZero() && at.Compare(h.changedAt) <= 0 {
+	if isOwing || t.absence.isAway || t.doubtsKey() || t.isBetweenColumnIDs() || at.Compare(t.from.Offset) < 0 || !h.changedAt.IsZero() && at.Compare(h.changedAt) <= 0 {
 		return nil
 	}
 	if t.sweep != nil && at.Compare(t.sweep.until) < 0 {
 		return t.saveSweep(at)
 	}
 	t.sweep = nil
-	steps := []step.Step{step.AdvanceLog(t.work.Shape, at, h.definition, h.shadow)}
+	steps := []step.Step{step.AdvanceLog(t.work.Shape, at, h.definition, h.shadow), step.NoteColumnIDs(h.columnIDs)}
 	if t.overlap.isPassedAt(at.Offset) {
 		t.overlap, steps = nil, append(steps, step.NoteOverlap(position.Position{}))
 	}

@@ -32,11 +32,25 @@ type Decoder struct {
 	tokenBuffers [][]byte
 }
 
+// Past is a table as it was when some rows were logged.
+type Past struct {
+	// Renamed is Logged under today's names.
+	Logged, Renamed *table.Definition
+	// Filled names the columns that were added later with a value in every row.
+	Filled []string
+}
+
 // Decoder gives the decoder for a table map. It fails if the map does not fit the definition.
 func (s *Shape) Decoder(definition *table.Definition, tableMap *binlog.TableMap) (*Decoder, error) {
-	if err := tableMap.Fit(definition); err != nil {
+	return s.DecoderOf(Past{Logged: definition, Renamed: definition}, tableMap)
+}
+
+// DecoderOf is Decoder for rows that are still sent after a rename, or after a column with a default was added.
+func (s *Shape) DecoderOf(past Past, tableMap *binlog.TableMap) (*Decoder, error) {
+	if err := tableMap.Fit(past.Logged); err != nil {
 		return nil, err
 	}
+	definition := past.Renamed
 	d := &Decoder{Encoder: Encoder{shape: s}, definition: definition, stored: tableMap.Columns, exact: true}
 	for _, column := range s.Columns {
 		cell, err := d.cellFor(column)
@@ -44,7 +58,7 @@ func (s *Shape) Decoder(definition *table.Definition, tableMap *binlog.TableMap)
 			return nil, err
 		}
 		// A nullable column that was added later read NULL at that time.
-		addedLater := column.Nullable && !column.Generated && definition.Column(column.Name) == nil
+		addedLater := column.Nullable && !column.Generated && definition.Column(column.Name) == nil && !table.HasName(past.Filled, column.Name)
 		d.exact = d.exact && (cell.at >= 0 || addedLater)
 		d.addField(cell, column.Name)
 	}

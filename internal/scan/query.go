@@ -29,14 +29,14 @@ func (q *KeyQuery) Task() Task { return Task{q.Feed, q.run} }
 
 func (q *KeyQuery) run(ctx context.Context, k *worker) error {
 	w := q.Work
-	end := step.EndBridge()
+	end := []step.Step{step.EndBridge()}
 	if w.Plan.Action == bookmarks.QueryKey {
 		var start position.Position
 		if w.BeginsSpell {
 			start = w.Start
 		}
 		q.Feed.Apply(step.BeginKeyQuery(w.Key, start, q.Reading.Highest))
-		end = step.EndKeyQuery(w.Shape, w.Start, w.Clock.Now)
+		end = []step.Step{step.EndKeyQuery(w.Shape, w.Start, w.Clock.Now), w.NoteLiveColumns()}
 	}
 	cursor := &keyCursor{query: q, worker: k, from: w.Key.Earlier(w.Key.Token(q.Feed.Bookmark().Key.Value), w.Stream.Lookback)}
 	// Without an index every page would cost a scan, and without a safe value there is none at which a page could end.
@@ -49,7 +49,7 @@ func (q *KeyQuery) run(ctx context.Context, k *worker) error {
 		})
 	})
 	if err == nil {
-		err = k.buffer.Commit(q.Feed, step.RaiseKey(w.Key, q.Reading.Safe), end)
+		err = k.buffer.Commit(q.Feed, append(end, step.RaiseKey(w.Key, q.Reading.Safe))...)
 	}
 	if err != nil {
 		return err

@@ -89,11 +89,6 @@ func (a *MemberActivation) Line() []byte { return hintLine(TypeActivateMember, a
 // Receipt names the message in UnconfirmedHints.
 func (a *MemberActivation) Receipt() string { return receipt(hintMembers(a)) }
 
-// HintedSchema writes a COLUMNS message and its SCHEMA, with nothing between them.
-func (w *Writer) HintedSchema(columns *Columns, schema *Schema) error {
-	return w.write(false, columns.Line(), schema.Line())
-}
-
 // ActivateMember tells the target to retire one member's rows of lower versions.
 func (w *Writer) ActivateMember(activation *MemberActivation) error {
 	return w.write(false, activation.Line())

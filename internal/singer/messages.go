@@ -21,6 +21,8 @@ type Schema struct {
 	Properties     []Property
 	Key            []string
 	ReplicationKey string
+	// Columns is the hint that goes just before it, or nil.
+	Columns *Columns
 }
 
 // Line gives the message.
@@ -39,8 +41,13 @@ func (s *Schema) Line() []byte {
 	return append(line, "}\n"...)
 }
 
-// Schema writes a SCHEMA message.
-func (w *Writer) Schema(schema *Schema) error { return w.write(false, schema.Line()) }
+// Schema writes a SCHEMA message, with nothing between it and its hint.
+func (w *Writer) Schema(schema *Schema) error {
+	if schema.Columns != nil {
+		return w.write(false, schema.Columns.Line(), schema.Line())
+	}
+	return w.write(false, schema.Line())
+}
 
 // ActivateVersion tells the target to retire the stream's rows of other versions.
 func (w *Writer) ActivateVersion(stream string, version int64) error {

@@ -7,6 +7,7 @@ import (
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/memo"
 	"tap-mysql/internal/position"
 )
 
@@ -21,6 +22,7 @@ func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unvers
 		b.SyncedMethod, b.SyncedAt = b.Method, now
 		b.Position, b.Shadow, b.Mark, b.Bridging = start, position.Position{}, nil, false
 		b.Memo.Overlap, b.Memo.Receipts, b.Memo.Unconfirmed = position.Position{}, nil, nil
+		b.Memo.ColumnIDs, b.Memo.Revision = memo.ColumnIDs{}, 0
 		ForgetKey(b.Key.Column).Apply(b)
 		b.Copy = &bookmarks.Copy{Ranges: []keyset.Range{{}}}
 		if index := judge.Shape.PagingIndex(); index != nil {

@@ -52,7 +52,7 @@ func appendText(dst, text []byte, h habits) []byte {
 		return append(dst, 'n')
 	}
 	if h&parsesText != 0 && json.Valid(text) {
-		return appendCanonical(dst, bytes.TrimSpace(text), 0)
+		return appendCanonical(dst, bytes.TrimSpace(text), h&replacesNUL)
 	}
 	if h&replacesNUL != 0 && bytes.IndexByte(text, 0) >= 0 {
 		text = bytes.ReplaceAll(text, []byte{0}, []byte("\uFFFD"))

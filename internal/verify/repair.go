@@ -71,14 +71,10 @@ func (m *mender) flush(ctx context.Context) error {
 	if len(m.waiting) == 0 {
 		return nil
 	}
-	schema, err := m.stream.Shape.Schema(m.stream.Name)
-	if err == nil {
-		err = m.feed.Announce(schema)
-	}
-	if err != nil {
+	if err := m.feed.Announce(m.stream.Schema); err != nil {
 		return err
 	}
-	_, err = m.buffer.Chunk(m.feed, m.stream.Shape, emit.Records, func(to *emit.Writer) error {
+	_, err := m.buffer.Chunk(m.feed, m.stream.Shape, emit.Records, func(to *emit.Writer) error {
 		if err := m.sendUpserts(ctx, to); err != nil {
 			return fmt.Errorf("repairing %s: %w", m.stream.Name, err)
 		}

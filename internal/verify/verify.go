@@ -16,6 +16,7 @@ import (
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/throttle"
@@ -23,9 +24,11 @@ import (
 
 // Stream is a selected stream, as a sync would send it.
 type Stream struct {
-	Name    string
-	Method  spec.Method
-	Shape   *rows.Shape
+	Name   string
+	Method spec.Method
+	Shape  *rows.Shape
+	// Schema heads a repair.
+	Schema  *singer.Schema
 	Version int64
 	// Unfinished describes a copy that is due or under way, and is empty if there is none.
 	Unfinished string
