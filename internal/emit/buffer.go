@@ -1,10 +1,13 @@
 package emit
 
 import (
+	"cmp"
+	"context"
 	"time"
 
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
+	"tap-mysql/internal/spool"
 	"tap-mysql/internal/step"
 )
 
@@ -20,6 +23,9 @@ type Buffer struct {
 	fileRows int
 	// written counts the bytes that have been flushed.
 	written int
+	// query is set while one is open. What is written then goes through the spool.
+	query context.Context
+	spool *spool.Spool
 	// held has the writers that Hold gave.
 	held map[*Feed]*Writer
 
@@ -29,7 +35,9 @@ type Buffer struct {
 }
 
 // Buffer gives an empty one.
-func (o *Output) Buffer() *Buffer { return &Buffer{output: o, held: map[*Feed]*Writer{}} }
+func (o *Output) Buffer() *Buffer {
+	return &Buffer{output: o, spool: spool.New(o.writer.Records), held: map[*Feed]*Writer{}}
+}
 
 // Format is the way by which a chunk's rows reach the target.
 type Format int
@@ -41,8 +49,9 @@ const (
 )
 
 // Chunk sends the rows that read gets from the feed's table, and gives their size. The log sends nothing for the feed
-// from before read begins until they have been written. Other chunks may be read meanwhile.
-func (b *Buffer) Chunk(f *Feed, shape *rows.Shape, format Format, read func(*Writer) error) (bytes int, err error) {
+// from before read begins until they have been written. Other chunks may be read meanwhile. A slow target holds up
+// Chunk, but read only briefly.
+func (b *Buffer) Chunk(ctx context.Context, f *Feed, shape *rows.Shape, format Format, read func(*Writer) error) (bytes int, err error) {
 	f.gate.RLock()
 	defer f.gate.RUnlock()
 	if err := f.Stopped(); err != nil {
@@ -54,11 +63,28 @@ func (b *Buffer) Chunk(f *Feed, shape *rows.Shape, format Format, read func(*Wri
 			b.discard()
 		}
 	}()
-	if err = read(b.writer(f, shape, format)); err == nil {
+	to := b.writer(f, shape, format)
+	if err = b.whileOpen(ctx, func() error { return read(to) }); err == nil {
+		err = b.spool.Drain(ctx)
+	}
+	if err == nil {
 		err = b.deliver()
 	}
 	isWhole = err == nil
 	return b.written - before, err
+}
+
+// Reread runs a query whose rows go to a writer that Hold gave. A slow target holds up Reread, but the query only briefly.
+func (b *Buffer) Reread(ctx context.Context, query func() error) error {
+	err := b.whileOpen(ctx, query)
+	// The spool may hold events from before the query, which a bookmark will pass whatever became of that.
+	return cmp.Or(b.spool.Drain(context.WithoutCancel(ctx)), err)
+}
+
+func (b *Buffer) whileOpen(ctx context.Context, query func() error) error {
+	b.query = ctx
+	defer func() { b.query = nil }()
+	return query()
 }
 
 // Hold gives a writer for the feed's events that are already visible, and for rows that are read again after them.
@@ -137,7 +163,16 @@ func (b *Buffer) flush() error {
 	if b.file != nil {
 		return b.file.Write(lines)
 	}
-	return b.output.writer.Records(lines)
+	return b.send(lines)
+}
+
+// send hands whole messages to the target, and leaves the buffer empty.
+func (b *Buffer) send(lines []byte) (err error) {
+	if b.query == nil || len(lines) == 0 {
+		return b.output.writer.Records(lines)
+	}
+	b.lines, err = b.spool.Write(b.query, lines)
+	return err
 }
 
 // makeRoomInFile starts a batch file if there is none, or if the present one is full.
@@ -161,11 +196,16 @@ func (b *Buffer) deliver() error {
 	}
 	file := b.file
 	b.file = nil
-	return b.output.writer.Batch(file)
+	message, err := file.Close()
+	if err != nil {
+		return err
+	}
+	return b.send(message)
 }
 
 // discard drops the records of a read that failed.
 func (b *Buffer) discard() {
+	b.spool.Drop()
 	if b.file != nil {
 		b.file.Discard()
 	}

@@ -75,7 +75,7 @@ func race(t *testing.T, shape *rows.Shape) []string {
 	r := newRig(t)
 	var log sync.WaitGroup
 	logEnded := make(chan struct{})
-	_, err := r.output.Buffer().Chunk(r.feed, shape, Records, func(to *Writer) error {
+	_, err := r.output.Buffer().Chunk(t.Context(), r.feed, shape, Records, func(to *Writer) error {
 		log.Go(func() {
 			defer close(logEnded)
 			buffer := r.output.Buffer()
@@ -117,7 +117,7 @@ func TestNoChunkIsReadUntilTheLogsRecordsAreWritten(t *testing.T) {
 		t.Fatal("a chunk may be read while the log's record is in a buffer")
 	}
 	r.check(buffer.Release())
-	_, err := r.output.Buffer().Chunk(r.feed, keyed, Records, func(to *Writer) error { return send(to, "chunk") })
+	_, err := r.output.Buffer().Chunk(t.Context(), r.feed, keyed, Records, func(to *Writer) error { return send(to, "chunk") })
 	if got := r.messages(); err != nil || !slices.Equal(got, []string{"event", "chunk"}) {
 		t.Errorf("the order is %q (%v)", got, err)
 	}
@@ -153,9 +153,9 @@ func TestBookmarkStaysWhenItsRowsCannotBeWritten(t *testing.T) {
 func TestFailedChunkAndStoppedFeedSendNothing(t *testing.T) {
 	r, cause := newRig(t), errors.New("the table changed")
 	buffer := r.output.Buffer()
-	_, failed := buffer.Chunk(r.feed, keyed, Records, func(to *Writer) error { return errors.Join(send(to, "half"), cause) })
+	_, failed := buffer.Chunk(t.Context(), r.feed, keyed, Records, func(to *Writer) error { return errors.Join(send(to, "half"), cause) })
 	r.check(r.feed.Stop(cause))
-	_, stopped := buffer.Chunk(r.feed, keyed, Records, func(to *Writer) error { return send(to, "late") })
+	_, stopped := buffer.Chunk(t.Context(), r.feed, keyed, Records, func(to *Writer) error { return send(to, "late") })
 	r.check(buffer.Release())
 	if records, _ := r.feed.Sent(); !errors.Is(failed, cause) || !errors.Is(stopped, cause) || records != 0 || r.messages() != nil {
 		t.Errorf("the chunks give %v and %v, and send %q", failed, stopped, r.messages())

@@ -30,7 +30,9 @@ type Output struct {
 	// sequence numbers the records for add_log_metadata. It starts from the clock, so it rises across runs.
 	sequence atomic.Int64
 
-	// mu guards the state, the list of feeds, and each feed's bookmark.
+	// printing keeps the STATEs in order.
+	printing sync.Mutex
+	// mu is never held while the target is waited for, since an open query may need it. It guards the state, the list of feeds, and each feed's bookmark.
 	mu    sync.Mutex
 	state *bookmarks.State
 	feeds []*Feed
@@ -45,6 +47,12 @@ func New(out io.Writer, state *bookmarks.State, run spec.Run) *Output {
 
 // State prints the bookmarks as they are now.
 func (o *Output) State() error {
+	o.printing.Lock()
+	defer o.printing.Unlock()
+	return o.writer.State(o.save())
+}
+
+func (o *Output) save() []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, f := range o.feeds {
@@ -53,7 +61,7 @@ func (o *Output) State() error {
 			f.isUnsaved = false
 		}
 	}
-	return o.writer.State(o.state.Value())
+	return o.state.Value()
 }
 
 // HasRecords reports whether a RECORD or a BATCH has been written.

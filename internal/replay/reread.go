@@ -114,7 +114,7 @@ func (t *Table) flushRereads(ctx context.Context) error {
 	}
 	t.dispatcher.rereadBytes -= r.bytes
 	r.bytes = 0
-	to, from := t.writer(), t.base.Source().LogPool()
+	buffer, to, from := t.dispatcher.buffer, t.writer(), t.base.Source().LogPool()
 	// Deletes go first, for targets to which 'a' and 'A' are one key.
 	for keys := range slices.Chunk(r.keys, keysAtOnce) {
 		if err := t.deleteMissing(ctx, from, keys); err != nil {
@@ -122,14 +122,19 @@ func (t *Table) flushRereads(ctx context.Context) error {
 		}
 	}
 	send := func(encoder *rows.Encoder, cells [][]byte) error { return to.Row(encoder, cells, emit.Update) }
-	err := shape.SelectKeys(ctx, from, r.keys, send)
-	if err == nil && r.hasNullKey {
-		err = shape.Select(ctx, from, rows.Query{Where: []string{anyIsNull(shape.Key)}}, send)
+	for keys := range slices.Chunk(r.keys, keysAtOnce) {
+		if err := buffer.Reread(ctx, func() error { return shape.SelectKeys(ctx, from, keys, send) }); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		t.rereads = rereads{}
+	if r.hasNullKey {
+		unlisted := rows.Query{Where: []string{anyIsNull(shape.Key)}}
+		if err := buffer.Reread(ctx, func() error { return shape.Select(ctx, from, unlisted, send) }); err != nil {
+			return err
+		}
 	}
-	return err
+	t.rereads = rereads{}
+	return nil
 }
 
 func anyIsNull(key keyset.Order) string {

@@ -15,9 +15,7 @@ import (
 
 // Page is one query of a reading, and once it has been read, what it gave.
 type Page struct {
-	Query rows.Query
-	// IsBounded is false for a query that may give any number of rows.
-	IsBounded   bool
+	Query       rows.Query
 	Rows, Bytes int
 	// Last holds the query's Extra columns of the last row, if the query reached its limit.
 	Last keyset.Key
@@ -57,7 +55,7 @@ func (p Pager) Read(ctx context.Context, cursor Cursor, deliver Deliver) error {
 		if err != nil {
 			return err
 		}
-		// Between two queries the wait holds up neither the log nor an ALTER.
+		// Only between two queries does the wait hold up neither the log nor an ALTER, so even a whole table is paid for afterwards.
 		if err := meter.Wait(ctx); err != nil {
 			return err
 		}
@@ -75,11 +73,7 @@ func (p Pager) readPage(ctx context.Context, page *Page, meter *throttle.Meter, 
 				return err
 			}
 		}
-		if meter.Count() && !page.IsBounded {
-			if err := meter.Wait(ctx); err != nil {
-				return err
-			}
-		}
+		meter.Count()
 		return visit(encoder, cells)
 	})
 }

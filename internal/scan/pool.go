@@ -100,7 +100,7 @@ func (k *worker) chunk(ctx context.Context, feed *emit.Feed, shape *rows.Shape, 
 		return 0, err
 	}
 	defer k.pool.turns.Release(1)
-	return k.buffer.Chunk(feed, shape, format, read)
+	return k.buffer.Chunk(ctx, feed, shape, format, read)
 }
 
 // queue hands out tasks. A running task may add more.

@@ -75,7 +75,7 @@ func (c *keyCursor) Next(ctx context.Context, pageRows int) (page Page, err erro
 			return page, err
 		}
 	}
-	page = Page{Query: rows.Query{Index: c.index}, IsBounded: c.index != ""}
+	page = Page{Query: rows.Query{Index: c.index}}
 	if c.isPastFirst {
 		page.Query.Where, err = key.Between(repkey.Bound{Operator: ">=", Token: c.from}, repkey.Bound{Operator: "<", Token: c.below})
 	} else {

@@ -39,7 +39,7 @@ func (c *RangeCursor) Next(_ context.Context, rows int) (Page, error) {
 	if err != nil {
 		return Page{}, fmt.Errorf("the bookmark's copy_ranges do not fit the table: %w; run `tap-mysql state resync`", err)
 	}
-	return Page{Query: query, IsBounded: true}, nil
+	return Page{Query: query}, nil
 }
 
 // Pass implements Cursor.

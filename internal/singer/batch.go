@@ -59,8 +59,8 @@ func (b *BatchFile) Discard() {
 	_ = os.Remove(b.file.Name())
 }
 
-// Batch closes the file and announces it.
-func (w *Writer) Batch(b *BatchFile) error {
+// Close ends the file, and gives the BATCH message that announces it.
+func (b *BatchFile) Close() ([]byte, error) {
 	compression := "none"
 	var err error
 	if b.zip != nil {
@@ -69,12 +69,12 @@ func (w *Writer) Batch(b *BatchFile) error {
 	}
 	if err = errors.Join(err, b.file.Close()); err != nil {
 		b.Discard()
-		return batchError(err)
+		return nil, batchError(err)
 	}
 	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(b.file.Name()), "/")}
-	return w.write(true, fmt.Appendf(nil,
+	return fmt.Appendf(nil,
 		`{"type":"BATCH","stream":%s,"encoding":{"format":"jsonl","compression":%s},"manifest":[%s]}`+"\n",
-		Quote(b.stream), Quote(compression), Quote(location.String())))
+		Quote(b.stream), Quote(compression), Quote(location.String())), nil
 }
 
 func plainName(name string) string {

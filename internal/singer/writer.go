@@ -29,7 +29,7 @@ func NewWriter(out io.Writer) *Writer {
 	return &Writer{out: bufio.NewWriterSize(out, 32<<10)}
 }
 
-// Records writes RECORD lines built with an Envelope.
+// Records writes RECORD lines built with an Envelope, or BATCH messages.
 func (w *Writer) Records(lines []byte) error {
 	if len(lines) == 0 {
 		return nil

@@ -58,16 +58,14 @@ type Meter struct {
 // Meter gives a meter for one goroutine.
 func (t *Throttle) Meter() *Meter { return &Meter{limiter: t.rows} }
 
-// Count adds a row. It reports whether enough have come together for a wait to be worth while.
-func (m *Meter) Count() bool {
+// Count adds a row.
+func (m *Meter) Count() {
 	if m.limiter == nil {
-		return false
+		return
 	}
-	if m.uncounted++; m.uncounted < m.limiter.Burst() {
-		return false
+	if m.uncounted++; m.uncounted >= m.limiter.Burst() {
+		m.reserve()
 	}
-	m.reserve()
-	return true
 }
 
 // Wait sleeps until the rows so far are within the rate.

@@ -74,7 +74,7 @@ func (m *mender) flush(ctx context.Context) error {
 	if err := m.feed.Announce(m.stream.Schema); err != nil {
 		return err
 	}
-	_, err := m.buffer.Chunk(m.feed, m.stream.Shape, emit.Records, func(to *emit.Writer) error {
+	_, err := m.buffer.Chunk(ctx, m.feed, m.stream.Shape, emit.Records, func(to *emit.Writer) error {
 		if err := m.sendUpserts(ctx, to); err != nil {
 			return fmt.Errorf("repairing %s: %w", m.stream.Name, err)
 		}
