@@ -114,7 +114,7 @@ linters:
           deny: *upwards
           allow: [tap-mysql/internal/table, tap-mysql/internal/fault, tap-mysql/internal/profile]
         table-fault-retry-profile:
-          files: ["${base-path}/internal/{table,fault,retry,profile}/*.go", "!$test"]
+          files: ["${base-path}/internal/{spool,table,fault,retry,profile}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
         loader:

@@ -17,7 +17,7 @@ test:
 race: CGO_ENABLED := 1
 race:
 	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
-		./internal/process ./internal/loader/... ./internal/verify
+		./internal/spool ./internal/process ./internal/loader/... ./internal/verify
 	go test -count=1 -race $(TESTFLAGS) ./internal/source -run 'Pool|Cancel|Silent|Tunnel'
 	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAlone'
 	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
