@@ -128,6 +128,26 @@ func TestHintsUnderFollow(t *testing.T) {
 	h.AssertLoaded(h.pg, "t")
 }
 
+func TestRowsReadJustAfterASwapOfNamesAreSentAgain(t *testing.T) {
+	t.Parallel()
+	for _, method := range []string{logBased, incremental} {
+		t.Run(method, func(t *testing.T) {
+			t.Parallel()
+			h := newHinted(t, testserver.MariaDB, method)
+			h.create("t")
+			h.Exec("ALTER TABLE t ADD m INT DEFAULT 1")
+			h.Config["max_rows_per_second"], h.Config["state_interval_seconds"], h.target.Config["flush_interval_seconds"] = 10, 0, 0.02
+			l := h.StartInto(h.target)
+			l.Await("the first chunk", func() bool { return len(l.States()) > 0 })
+			h.Exec("ALTER TABLE t RENAME COLUMN m TO n, RENAME COLUMN n TO m")
+			l.Wait().AssertSucceeded()
+			h.State = l.States()[len(l.States())-1]
+			h.sync()
+			h.AssertLoaded(h.pg, "t")
+		})
+	}
+}
+
 func TestHintThatAMapperSkipsCostsACopy(t *testing.T) {
 	t.Parallel()
 	h := newHinted(t, testserver.MariaDB, logBased)

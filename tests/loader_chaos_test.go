@@ -134,8 +134,8 @@ func (c *loaderChaos) alter() {
 	}
 	conn := c.Server.Session(c.t)
 	defer conn.Close()
-	// A text such as 7.00 is no integer to a strict server.
-	if _, err := conn.ExecContext(c.t.Context(), "SET sql_mode = ''"); err != nil {
+	// A text such as 7.00 is no integer to a strict server. No server sees a deadlock between an ALTER and locked rows.
+	if _, err := conn.ExecContext(c.t.Context(), "SET sql_mode = '', lock_wait_timeout = 1"); err != nil {
 		c.t.Fatal(err)
 	}
 	for _, statement := range []string{change, fill} {

@@ -17,8 +17,9 @@ type Lineage struct {
 	Changes [][]Change
 	// HasHoles is true if some changes were not read from statements, so that renames may be missing.
 	HasHoles bool
-	// steps are those that led here.
-	steps []*Step
+	// steps are those that led here, and earlier has the definition before each list of Changes.
+	steps   []*Step
+	earlier []*table.Definition
 }
 
 // Then gives the lineage after one more step.
@@ -41,7 +42,7 @@ func (l *Lineage) follow(step *Step) (*Lineage, error) {
 }
 
 func (l *Lineage) with(after *table.Definition, changes []Change) *Lineage {
-	return &Lineage{after, append(slices.Clip(l.Changes), changes), l.HasHoles, l.steps}
+	return &Lineage{after, append(slices.Clip(l.Changes), changes), l.HasHoles, l.steps, append(slices.Clip(l.earlier), l.Definition)}
 }
 
 // CopiedFrom adds what an online schema change does beyond its ALTER. It copies the rows after the last statement,
@@ -79,6 +80,21 @@ func (l *Lineage) shadowStepsOn(column string) (count int) {
 		}
 	}
 	return count
+}
+
+// HidesRename reports whether the table had the same list of names before and after some rename.
+func (l *Lineage) HidesRename() bool {
+	definitions := append(slices.Clip(l.earlier), l.Definition)
+	for from, first := range l.earlier {
+		hasRenamed := false
+		for i, changes := range l.Changes[from:] {
+			hasRenamed = hasRenamed || slices.ContainsFunc(changes, func(c Change) bool { return c.Effect == Renamed })
+			if hasRenamed && slices.Equal(first.Names(), definitions[from+i+1].Names()) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Rewrites reports whether a column that matters may have got other values.

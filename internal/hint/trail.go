@@ -3,6 +3,7 @@ package hint
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"tap-mysql/bookmarks"
@@ -53,14 +54,27 @@ func Trace(shape *rows.Shape, b *bookmarks.Bookmark, lineage *ddl.Lineage, isSen
 	for _, then := range saved.Columns {
 		names[t.ids.Of(then.Name)] = then.Name
 	}
+	// renamedAway gives, by a name that was given up, the id of the column that had it.
+	renamedAway, reusesName := map[string]string{}, false
 	for _, changes := range statements {
+		for _, change := range changes {
+			if change.Effect == ddl.Renamed {
+				renamedAway[strings.ToLower(change.Was)] = t.ids.Of(change.Was)
+			}
+		}
 		t.ids = After(t.ids, changes)
 		for _, change := range changes {
+			if id, wasHeld := renamedAway[strings.ToLower(change.Column)]; wasHeld && change.Effect != ddl.Dropped && id != t.ids.Of(change.Column) {
+				reusesName = true
+			}
 			if change.IsNew {
 				constants[t.ids.Of(change.Column)] = change.Constant
 			}
 		}
 	}
+	// A SELECT that met a name under its second column sent that one's values for the first. Shape.ChecksNames has such
+	// rows sent again, if the list of names shows it.
+	t.isWhole = t.isWhole && !(reusesName && lineage.HidesRename())
 	if t.Revision == 0 || len(slices.Concat(statements...)) > 0 {
 		t.Revision = NextRevision(t.Revision)
 	}

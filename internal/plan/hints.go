@@ -36,6 +36,7 @@ func (p *planner) addHints(ctx context.Context) error {
 	if p.request.Run.Target.TakesHints {
 		hint.AddSourceTypes(w.Schema, w.Shape.Table)
 	}
+	w.Shape.ChecksNames = p.sendsColumns()
 	if !p.sendsColumns() && b.Memo.Revision == 0 {
 		return nil
 	}

@@ -32,7 +32,7 @@ func (p *planner) chooseKey(live *table.Table) error {
 	column := live.Column(name)
 	if name != "" && column == nil {
 		return fault.Input("the replication key %q is not a column of %s; %s", name, live.Name,
-			textfile.Suggest(name, columnNames(&live.Definition), "name one of its columns"))
+			textfile.Suggest(name, live.Names(), "name one of its columns"))
 	}
 	if at := slices.IndexFunc(live.Columns, func(c table.Column) bool { return c.OnUpdateNow }); column == nil && at >= 0 {
 		column = &live.Columns[at]
@@ -51,14 +51,6 @@ func (p *planner) chooseKey(live *table.Table) error {
 
 // isKeyTyped reports whether the key's value comes from a person or another tap.
 func isKeyTyped(b *bookmarks.Bookmark) bool { return b.Edits.KeyValue || !b.Delivered.Known }
-
-func columnNames(d *table.Definition) []string {
-	names := make([]string, len(d.Columns))
-	for i, column := range d.Columns {
-		names[i] = column.Name
-	}
-	return names
-}
 
 func checkSavedValue(column *table.Column, b *bookmarks.Bookmark) error {
 	lose := func(why string) {

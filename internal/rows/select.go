@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tap-mysql/internal/fault"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
@@ -39,7 +40,19 @@ type Visitor func(encoder *Encoder, cells [][]byte) error
 
 // Select reads rows.
 func (s *Shape) Select(ctx context.Context, from Source, query Query, visit Visitor) error {
-	return s.read(ctx, from, s.Columns, query, visit)
+	if err := s.read(ctx, from, s.Columns, query, visit); err != nil || !s.ChecksNames {
+		return err
+	}
+	shown, err := from.Query(ctx, "SHOW COLUMNS FROM "+s.Table.Name.Quoted())
+	// The server may hide a primary key that it made itself, which comes first.
+	expected := s.Table.Columns
+	if len(shown) == len(expected)-1 && expected[0].Invisible {
+		expected = expected[1:]
+	}
+	if err == nil && !slices.EqualFunc(shown, expected, func(row source.Row, column table.Column) bool { return row.Text(0) == column.Name }) {
+		return fault.ErrTableChanged
+	}
+	return err
 }
 
 // SelectKeys reads the rows that have these key properties, as the server compares them.

@@ -36,6 +36,9 @@ type Shape struct {
 	Filter *filter.Filter
 	// Member is set if the records go to a merged stream.
 	Member spec.Member
+	// ChecksNames has a Select fail unless the table still has its names afterwards. Where a rename costs no copy,
+	// nothing else mends the rows that were read just after two columns swapped names.
+	ChecksNames bool
 	// LogMetadata declares the Operation and SequenceKey fields.
 	LogMetadata bool
 	// Notices counts the values that could not be written as they are stored.

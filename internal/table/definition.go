@@ -35,6 +35,15 @@ func (d *Definition) Column(name string) *Column {
 	return nil
 }
 
+// Names gives the columns' names, in their order.
+func (d *Definition) Names() []string {
+	names := make([]string, len(d.Columns))
+	for i, column := range d.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
 // SameLayout reports whether a row stored under one definition reads the same under the other.
 func (d *Definition) SameLayout(other *Definition) bool {
 	return slices.EqualFunc(d.Columns, other.Columns, func(a, b Column) bool {
