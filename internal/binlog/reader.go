@@ -138,6 +138,9 @@ func (r *Reader) Close() {
 	}
 }
 
+// Want replaces the question that is asked at each table map, for a reader that passes to another owner.
+func (r *Reader) Want(want func(table.Name) bool) { r.want = want }
+
 // Offset gives the last boundary that was given or passed.
 func (r *Reader) Offset() position.Offset { return r.cursor.boundary }
 

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,10 +139,21 @@ func (t *Table) appendChange(c *rows.Change, isSweeping bool) error {
 			"add one, or run `tap-mysql state resync` while the table is quiet", drift.FormatTime(at))))
 	}
 	why, isSent, err := t.sendRow(c)
+	if isSent {
+		t.appendedAt, t.appendedIn = cmp.Or(t.appendedAt, at), c.Event.Start
+	}
 	if isSent || err != nil {
 		return err
 	}
 	return t.answer(drift.StatementDML, why+", and with no key it cannot be read from the table", at)
+}
+
+// warnOfReplay answers a reading that ends with rows beyond the bookmark, which the next one will append again.
+func (t *Table) warnOfReplay() {
+	if !t.appendedAt.IsZero() {
+		t.feed.Apply(step.WarnSince(fmt.Sprintf("the target may hold twice some rows that were written from %s on, because the reading of the log "+
+			"was cut short and the table has no key; add one, or run `tap-mysql state resync`", drift.FormatTime(t.appendedAt))))
+	}
 }
 
 func (t *Table) writer() *emit.Writer { return t.dispatcher.buffer.Hold(t.feed, t.work.Shape) }

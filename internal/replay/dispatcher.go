@@ -68,6 +68,9 @@ func New(options Options) *Dispatcher {
 func (d *Dispatcher) Close() {
 	_ = d.buffer.Release() // No bookmark accounts for these records, and the next write meets the same error.
 	d.closeReader()
+	for _, t := range d.tables {
+		t.warnOfReplay()
+	}
 }
 
 func (d *Dispatcher) closeReader() {
@@ -88,6 +91,7 @@ func (d *Dispatcher) Has(feed *emit.Feed) bool { return d.byFeed[feed] != nil }
 // Remove ends the reading for a feed, if there is any.
 func (d *Dispatcher) Remove(feed *emit.Feed) {
 	if t := d.byFeed[feed]; t != nil {
+		t.warnOfReplay()
 		delete(d.byFeed, feed)
 		d.tables, d.byName = slices.DeleteFunc(d.tables, func(other *Table) bool { return other == t }), nil
 	}
@@ -109,6 +113,8 @@ func (d *Dispatcher) named(name table.Name) []*Table {
 	}
 	return d.byName[name]
 }
+
+func (d *Dispatcher) wants(name table.Name) bool { return len(d.named(name)) > 0 }
 
 // ReachStart brings every table up to the baseline, where the live tables hold. A table that changes after that stops its feed.
 func (d *Dispatcher) ReachStart(ctx context.Context, base *baseline.Baseline) error {
@@ -166,8 +172,10 @@ func (d *Dispatcher) Absorb(ctx context.Context, other *Dispatcher) error {
 		}
 		d.add(t)
 	}
-	if !other.options.IsAside {
+	other.tables = nil
+	if !other.options.IsAside && other.reader != nil {
 		d.reader, other.reader = other.reader, nil
+		d.reader.Want(d.wants)
 	}
 	return nil
 }
@@ -182,7 +190,7 @@ func (d *Dispatcher) Connect(ctx context.Context) error {
 	if d.options.IsAside {
 		open = d.options.Source.Log().Scan
 	}
-	reader, err := open(ctx, origin, func(name table.Name) bool { return len(d.named(name)) > 0 })
+	reader, err := open(ctx, origin, d.wants)
 	if err != nil {
 		return d.stopAll(d.begunBy(origin.Offset), err)
 	}

@@ -54,6 +54,11 @@ type Table struct {
 	// overlap is set for a table with no key until the log has passed its copy.
 	overlap *Overlap
 
+	// appendedAt is the time of the first row that a table with no key has been sent beyond its bookmark, or zero.
+	// appendedIn is the start of the last one's transaction.
+	appendedAt time.Time
+	appendedIn position.Offset
+
 	rereads rereads
 	keys    sentKeys
 	// answered gives the second in which each problem was last answered, which spares the bookmark a step for each row.
@@ -106,10 +111,7 @@ func (d *Dispatcher) Add(ctx context.Context, work *plan.Work, feed *emit.Feed, 
 }
 
 func (t *Table) findStart(ctx context.Context, b *bookmarks.Bookmark) (err error) {
-	if t.work.IsGone {
-		return nil
-	}
-	if t.overlap, err = savedOverlap(ctx, t.base, b); err != nil || b.Mark == nil && t.work.Saved.IsUsable() {
+	if t.overlap, err = savedOverlap(ctx, t.base, b); err != nil || t.work.IsGone || b.Mark == nil && t.work.Saved.IsUsable() {
 		return err
 	}
 	return t.startSweep(ctx, b)
@@ -147,9 +149,14 @@ func (t *Table) doubtsKey() bool { return t.history.keyWasAltered && t.stage != 
 // save moves the bookmark to a boundary, if everything up to it has been sent.
 func (t *Table) save(at position.Position) error {
 	h := &t.history
-	isOwing := !t.isActive() || t.stage == deletesOnly || t.work.IsGone || !t.rereads.isEmpty()
+	// A table that is gone may come back, and is then read again for the rows that could not be looked up. One with no
+	// key has none such, and would get its rows twice.
+	isOwing := !t.isActive() || t.stage == deletesOnly || t.work.IsGone && len(t.work.Shape.Key) > 0 || !t.rereads.isEmpty()
 	if isOwing || t.absence.isAway || t.doubtsKey() || t.isBetweenColumnIDs() || at.Compare(t.from.Offset) < 0 || !h.changedAt.IsZero() && at.Compare(h.changedAt) <= 0 {
 		return nil
+	}
+	if at.Compare(t.appendedIn) > 0 {
+		t.appendedAt = time.Time{}
 	}
 	if t.sweep != nil && at.Compare(t.sweep.until) < 0 {
 		return t.saveSweep(at)
@@ -164,6 +171,10 @@ func (t *Table) save(at position.Position) error {
 
 // answer applies the stream's policy to a problem. A copy that falls due after the baseline needs a new plan.
 func (t *Table) answer(cause drift.Cause, problem string, at time.Time) error {
+	if t.work.IsGone && len(t.work.Shape.Key) == 0 {
+		// The position stays before the problem, which is answered if the table comes back.
+		t.stage = deletesOnly
+	}
 	if t.stage == deletesOnly || t.work.IsGone || t.isRepeat(problem, at) {
 		return nil
 	}
