@@ -394,3 +394,16 @@ func TestWriteThroughAMergeTableReachesItsParts(t *testing.T) {
 		p.AssertNoWarnings("a")
 	})
 }
+
+func TestCopyOfATableInASessionWithSummerTime(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	p.Exec("CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL); SET time_zone = '+00:00'; INSERT INTO t VALUES (1, '2024-10-27 01:30:00')")
+	p.SetMethod(logBased)
+	p.Run()
+	p.Exec("ALTER TABLE t ADD a INT, ALGORITHM = COPY")
+	p.Run().AssertNoReload("t", 0)
+	p.Exec("SET time_zone = 'Europe/Berlin'; ALTER TABLE t ADD b INT, ALGORITHM = COPY")
+	p.Run().AssertLogged("clock passed twice")
+	p.AssertEqualsSource("t")
+}

@@ -82,6 +82,8 @@ func (l *Log) statement(q *query, head *fileHead) Statement {
 		case statusCharsets:
 			c.ClientCharset = l.settings.collations[f.uint(2)].charset
 			f.take(4)
+		case statusTimeZone:
+			c.TimeZone = string(f.take(f.uint(1)))
 		case statusExplicitTimestamps:
 			c.ExplicitTimestamps = f.uint(1) != 0
 		case statusUTF8MB4Collation:
@@ -103,7 +105,7 @@ func skipStatus(code uint64, f *fields) {
 		f.take(4)
 	case statusUpdatedTables, statusDDLXID:
 		f.take(8)
-	case statusTimeZone, statusCatalog:
+	case statusCatalog:
 		f.take(f.uint(1))
 	case statusInvoker:
 		f.take(f.uint(1))

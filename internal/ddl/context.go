@@ -19,6 +19,8 @@ type Context struct {
 	FoldsNames bool
 	// ClientCharset is the character set of the statement's text. Empty means UTF-8.
 	ClientCharset string
+	// TimeZone is the session's, if the statement used it.
+	TimeZone string
 	// ExplicitTimestamps is the session's explicit_defaults_for_timestamp.
 	ExplicitTimestamps bool
 	// UTF8MB4Collation is the collation that a bare CHARACTER SET utf8mb4 gets. Empty means the server's usual one.
@@ -30,7 +32,7 @@ type Context struct {
 	// the primary key and the engine. Only Apply calls it, and it may be nil.
 	Today func(name table.Name) *table.Table
 	// HoldsRepeatedHour reports whether a TIMESTAMP column of today's table may have a value in an hour that the
-	// server's clock passed twice. Only Apply calls it, and it may be nil.
+	// session's clock passed twice. Only Apply calls it, and it may be nil.
 	HoldsRepeatedHour func(name table.Name, column string) bool
 }
 
