@@ -41,8 +41,8 @@ linters:
           files: ["${base-path}/streams/*.go", "!$test"]
           list-mode: lax
           deny: [*tap, &verify {pkg: tap-mysql/internal/verify, desc: *up}]
-        replay:
-          files: ["${base-path}/internal/replay/*.go", "!$test"]
+        lookout-replay:
+          files: ["${base-path}/internal/{lookout,replay}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, &streams {pkg: tap-mysql/streams, desc: *up},
                  &scan {pkg: tap-mysql/internal/scan, desc: "only streams and the layers above it read both tables and the log"}]
@@ -64,8 +64,8 @@ linters:
           files: ["${base-path}/internal/step/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit]
-        hint-drift-repkey-throttle:
-          files: ["${base-path}/internal/{hint,drift,repkey,throttle}/*.go", "!$test"]
+        hint-drift-merge-repkey-throttle:
+          files: ["${base-path}/internal/{hint,drift,merge,repkey,throttle}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit, {pkg: tap-mysql/internal/step, desc: *up}]
         bookmarks-catalog:

@@ -1,6 +1,7 @@
 package bookmarks
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -18,6 +19,17 @@ func (s *State) SyncedTables() map[string]string {
 		}
 	}
 	return tables
+}
+
+// SentAs gives the merged stream that a bookmark's rows were sent to, or "".
+func (s *State) SentAs(name string) string {
+	var member struct {
+		SentAs string `json:"sent_as"`
+	}
+	if bytes.Contains(s.bookmarks[name], []byte(`"sent_as":"`)) {
+		_ = json.Unmarshal(s.bookmarks[name], &member) // A bookmark that cannot be read tells nothing.
+	}
+	return member.SentAs
 }
 
 // KnownColumns names the columns that a stream's table is known to have had.

@@ -127,6 +127,23 @@ func TestStoredFormSurvivesAMerge(t *testing.T) {
 	}
 }
 
+func TestSampleOfAMemberOpensWhole(t *testing.T) {
+	state := must(Parse(must(os.ReadFile(filepath.Join("testdata", "v2-member.json")))))
+	name := state.Names()[0]
+	b, database := must(state.Get(name)), strings.TrimSuffix(name, "-orders")
+	want := spec.Member{Stream: "orders", SourceName: "eu", Table: table.Name{Database: database, Table: "orders"}}
+	if b.Memo.Member != want || state.SentAs(name) != "orders" || len(b.Memo.Unconfirmed) != 1 || b.Edits != (Edits{}) {
+		t.Errorf("it reads as %+v", b)
+	}
+	before, _ := parseObject(state.bookmarks[name])
+	after, _ := parseObject(b.encode())
+	for key, raw := range before {
+		if !bytes.Equal(raw, after[key]) {
+			t.Errorf("%s was %s, and is written back as %s", key, raw, after[key])
+		}
+	}
+}
+
 // The samples were written by the tap. They are never regenerated: every later release must read them.
 func TestSamplesOfFormatVersion1OpenWhole(t *testing.T) {
 	for name, want := range map[string]struct{ plan, work string }{

@@ -62,9 +62,9 @@ type columnFacts struct {
 	Type              string `json:"datatype"`
 }
 
-// Discover writes the catalog of the databases, or of all but the system's when none is named.
+// Discover writes the catalog of the databases, which may be globs, or of all but the system's when none is named.
 func Discover(ctx context.Context, conn *source.Conn, databases []string, values spec.Values, out io.Writer) error {
-	tables, err := conn.Discover(ctx, databases)
+	tables, err := discoverTables(ctx, conn, databases)
 	if err != nil {
 		return fmt.Errorf("discovery failed: %w", err)
 	}
@@ -96,6 +96,18 @@ func Discover(ctx context.Context, conn *source.Conn, databases []string, values
 	return encoder.Encode(map[string][]discoveredStream{"streams": streams})
 }
 
+func discoverTables(ctx context.Context, conn *source.Conn, entries []string) ([]*table.Table, error) {
+	filter, err := newDatabaseFilter(ctx, conn, entries, Rules{})
+	if err != nil {
+		return nil, err
+	}
+	databases, err := filter.expand(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	return conn.Discover(ctx, databases)
+}
+
 func streamID(name table.Name) string { return name.Database + "-" + name.Table }
 
 func helperTest(names []table.Name) func(table.Name) bool {
@@ -103,9 +115,11 @@ func helperTest(names []table.Name) func(table.Name) bool {
 	for _, name := range names {
 		exists[name] = true
 	}
-	return func(name table.Name) bool {
-		return ddl.IsHelperTable(name, func(other table.Name) bool { return exists[other] })
-	}
+	return func(name table.Name) bool { return isHelperAmong(name, exists) }
+}
+
+func isHelperAmong(name table.Name, exists map[table.Name]bool) bool {
+	return ddl.IsHelperTable(name, func(other table.Name) bool { return exists[other] })
 }
 
 func warnOfEmptyDatabases(ctx context.Context, conn *source.Conn, databases []string, found []table.Name, rules Rules) {
@@ -120,11 +134,7 @@ func warnOfEmptyDatabases(ctx context.Context, conn *source.Conn, databases []st
 	if len(empty) == 0 {
 		return
 	}
-	var existing []string
-	rows, _ := conn.Query(ctx, "SHOW DATABASES") // Only the suggestion depends on it.
-	for _, row := range rows {
-		existing = append(existing, row.Text(0))
-	}
+	existing, _ := conn.ListDatabases(ctx) // Only the suggestion depends on it.
 	wasSynced := map[string]bool{}
 	for _, name := range rules.pastTables() {
 		wasSynced[name.Database] = true

@@ -40,14 +40,14 @@ func (r Rules) pastTables() map[string]table.Name {
 
 // departedTables gives, in order, the tables of the databases that have been synced and are not among those listed now.
 // One whose stream's name has passed to a listed table is left to that.
-func (r Rules) departedTables(databases []string, listed []table.Name) (departed []table.Name) {
+func (r Rules) departedTables(databases databaseFilter, listed []table.Name) (departed []table.Name) {
 	past := r.pastTables()
 	for _, name := range listed {
 		delete(past, r.aliasesOf(name).name)
 	}
 	for _, stream := range slices.Sorted(maps.Keys(past)) {
 		name := past[stream]
-		if name.Table != "" && r.aliasesOf(name).name == stream && (len(databases) == 0 || slices.Contains(databases, name.Database)) {
+		if name.Table != "" && r.aliasesOf(name).name == stream && databases.passes(name.Database) {
 			departed = append(departed, name)
 		}
 	}

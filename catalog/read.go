@@ -19,17 +19,26 @@ const longestName = 1024
 // Read gives the streams that a catalog selects. It takes the catalogs of this tap, pipelinewise-tap-mysql,
 // singer-io's tap-mysql and MeltanoLabs' tap-mysql, and needs no server.
 func Read(data []byte, rules Rules) ([]spec.Stream, error) {
+	wishes, unselected, err := readWishes(data, rules)
+	if err != nil {
+		return nil, err
+	}
+	if len(wishes) == 0 {
+		slog.Warn(`the catalog selects no stream; set "selected": true in a stream's metadata, or use "meltano select"`)
+	}
+	return rules.newResolver().resolve(wishes, unselected)
+}
+
+func readWishes(data []byte, rules Rules) (wishes []wish, unselected []table.Name, err error) {
 	entries, err := splitEntries(data)
 	if err != nil {
-		return nil, fault.Input("catalog: %w", err)
+		return nil, nil, fault.Input("catalog: %w", err)
 	}
 	keys := metadataKeys{}
-	var wishes []wish
-	var unselected []table.Name
 	for i, raw := range entries {
 		e, err := parseEntry(raw, i)
 		if err != nil {
-			return nil, fault.Input("catalog: %w", err)
+			return nil, nil, fault.Input("catalog: %w", err)
 		}
 		keys.add(raw)
 		own := e.ownMetadata()
@@ -40,15 +49,12 @@ func Read(data []byte, rules Rules) ([]spec.Stream, error) {
 		}
 		w, err := e.wish(name, own, rules.IncludeNewColumns)
 		if err != nil {
-			return nil, fault.Input("catalog: %s: %w", e.label(i), err)
+			return nil, nil, fault.Input("catalog: %s: %w", e.label(i), err)
 		}
 		wishes = append(wishes, w)
 	}
 	keys.warnOfMistyped()
-	if len(wishes) == 0 {
-		slog.Warn(`the catalog selects no stream; set "selected": true in a stream's metadata, or use "meltano select"`)
-	}
-	return rules.resolve(wishes, unselected)
+	return wishes, unselected, nil
 }
 
 // ownMetadata gives the metadata of the stream itself. As in Singer's libraries, the last entry counts.

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -22,6 +23,7 @@ type Rules struct {
 	DefaultMethod     spec.Method        `json:"default_replication_method"`
 	NameFormat        string             `json:"stream_name_format"`
 	IncludeNewColumns bool               `json:"include_new_columns"`
+	SourceName        string             `json:"source_name"`
 
 	// history may be nil.
 	history History
@@ -40,6 +42,8 @@ type Options struct {
 	OnTruncate          spec.Policy `json:"on_truncate"`
 	OnStatementDML      spec.Policy `json:"on_statement_dml"`
 	MaxAutoRecopyRows   *int64      `json:"max_auto_recopy_rows"`
+	OnMissingTable      spec.Policy `json:"on_missing_table"`
+	MergeInto           string      `json:"merge_into"`
 }
 
 func (o Options) over(base Options) Options {
@@ -55,6 +59,8 @@ func (o Options) over(base Options) Options {
 		OnTruncate:          cmp.Or(o.OnTruncate, base.OnTruncate),
 		OnStatementDML:      cmp.Or(o.OnStatementDML, base.OnStatementDML),
 		MaxAutoRecopyRows:   cmp.Or(o.MaxAutoRecopyRows, base.MaxAutoRecopyRows),
+		OnMissingTable:      cmp.Or(o.OnMissingTable, base.OnMissingTable),
+		MergeInto:           cmp.Or(o.MergeInto, base.MergeInto),
 	}
 }
 
@@ -68,62 +74,57 @@ type wish struct {
 	key                   []string
 	choose                func(string) spec.Choice
 	excluded              []string
+	// isNew is true for a table that include_new_tables takes up after the first run. All of its rows are changes.
+	isNew bool
 }
 
-// Validate refuses a stream_name_format that cannot be meant.
+// Validate refuses a stream_name_format or a merge_into that cannot be meant, and a source_name that would mark nothing.
 func (r Rules) Validate() error {
-	rest := strings.NewReplacer("{database}", "", "{table}", "").Replace(r.NameFormat)
-	if strings.ContainsAny(rest, "{}") {
-		return fmt.Errorf("stream_name_format %q has an unknown placeholder; use {database} and {table}", r.NameFormat)
+	if err := checkPlaceholders("stream_name_format", r.NameFormat); err != nil {
+		return err
+	}
+	merges := false
+	for _, glob := range slices.Sorted(maps.Keys(r.Streams)) {
+		merges = merges || r.Streams[glob].MergeInto != ""
+		if err := checkPlaceholders("streams."+glob+".merge_into", r.Streams[glob].MergeInto); err != nil {
+			return err
+		}
+	}
+	if r.SourceName != "" && !merges {
+		return errors.New(`source_name marks only the rows of merged streams, and there is none; remove it, or set merge_into under streams, ` +
+			`such as {"*": {"merge_into": "{database}-{table}"}}`)
 	}
 	return nil
+}
+
+func checkPlaceholders(setting, format string) error {
+	if strings.ContainsAny(fill(format, table.Name{}), "{}") {
+		return fmt.Errorf("%s %q has an unknown placeholder; use {database} and {table}", setting, format)
+	}
+	return nil
+}
+
+func fill(format string, t table.Name) string {
+	parts := strings.Split(format, "{database}")
+	for i, part := range parts {
+		parts[i] = strings.ReplaceAll(part, "{table}", t.Table)
+	}
+	return strings.Join(parts, t.Database)
 }
 
 // aliases are the two names by which the config can mean a stream.
 type aliases struct{ id, name string }
 
-func (r Rules) aliasesOf(t table.Name) aliases {
-	parts := strings.Split(r.NameFormat, "{database}")
-	for i, part := range parts {
-		parts[i] = strings.ReplaceAll(part, "{table}", t.Table)
-	}
-	return aliases{streamID(t), strings.Join(parts, t.Database)}
-}
-
-func (r Rules) resolve(wishes []wish, unselected []table.Name) ([]spec.Stream, error) {
-	globs := slices.SortedFunc(maps.Keys(r.Streams), func(a, b string) int {
-		return cmp.Or(cmp.Compare(specificity(a), specificity(b)), cmp.Compare(a, b))
-	})
-	index := newGlobIndex(globs)
-	streams := make([]spec.Stream, 0, len(wishes))
-	owners, used := map[string]table.Name{}, map[string]bool{}
-	for _, w := range wishes {
-		names := aliases{w.id, r.aliasesOf(w.table).name}
-		if other, taken := owners[names.name]; taken {
-			return nil, nameClash(other, w.table, names.name)
-		}
-		owners[names.name] = w.table
-		options := r.Options
-		for _, at := range index.matching(names) {
-			options, used[globs[at]] = r.Streams[globs[at]].over(options), true
-		}
-		streams = append(streams, r.stream(w, names.name, options))
-	}
-	return streams, r.checkUnused(slices.DeleteFunc(globs, func(glob string) bool { return used[glob] }), streams, unselected)
-}
-
-func nameClash(first, second table.Name, name string) error {
-	if first == second {
-		return fault.Input("catalog: %s is selected twice; remove one entry", first.Quoted())
-	}
-	return fault.Input("%s and %s would both be the stream %q; select only one, or set a stream_name_format that tells them apart",
-		first.Quoted(), second.Quoted(), name)
-}
+func (r Rules) aliasesOf(t table.Name) aliases { return aliases{streamID(t), fill(r.NameFormat, t)} }
 
 func (r Rules) stream(w wish, name string, o Options) spec.Stream {
 	method := cmp.Or(w.method, o.Method, w.impliedMethod)
+	var member spec.Member
+	if o.MergeInto != "" {
+		member = spec.Member{Stream: fill(o.MergeInto, w.table), SourceName: r.SourceName, Table: w.table}
+	}
 	return spec.Stream{
-		Name: name, ID: w.id, Table: w.table,
+		Name: name, ID: w.id, Table: w.table, Member: member,
 		Method:            cmp.Or(method, r.DefaultMethod),
 		MethodInherited:   method == "",
 		ReplicationKey:    cmp.Or(w.replicationKey, o.ReplicationKey),
@@ -133,11 +134,12 @@ func (r Rules) stream(w wish, name string, o Options) spec.Stream {
 		Where:             o.Where,
 		Lookback:          time.Duration(orZero(o.LookbackSeconds)) * time.Second,
 		BridgeMargin:      time.Duration(orZero(o.BridgeMarginSeconds)) * time.Second,
-		InitialCopy:       orZero(o.InitialCopy),
+		InitialCopy:       orZero(o.InitialCopy) || w.isNew,
 		OnLogGap:          o.OnLogGap,
 		OnSchemaChange:    o.OnSchemaChange,
 		OnTruncate:        o.OnTruncate,
 		OnStatementDML:    o.OnStatementDML,
+		OnMissingTable:    o.OnMissingTable,
 		MaxAutoRecopyRows: orZero(o.MaxAutoRecopyRows),
 	}
 }

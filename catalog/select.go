@@ -19,64 +19,108 @@ type candidate struct {
 	isSelected bool
 }
 
-// Select gives the streams that the select setting chooses among the tables of the databases. It lists the
-// tables' names, and reads columns only to check the patterns that spell one out.
+// selector applies the select setting to the tables of filter_dbs.
+type selector struct {
+	rules     Rules
+	databases databaseFilter
+	all       patterns
+	index     globIndex
+	// takesAll is true if the patterns only exclude.
+	takesAll bool
+}
+
+// Select gives the streams that the select setting chooses among the tables of the databases, which may be globs. It lists
+// the tables' names, and reads columns only to check the patterns that spell one out.
 func Select(ctx context.Context, conn *source.Conn, databases, selection []string, rules Rules) ([]spec.Stream, error) {
-	listed, err := conn.ListTables(ctx, databases)
+	s, err := newSelector(ctx, conn, databases, selection, rules)
 	if err != nil {
 		return nil, err
 	}
-	all := parsePatterns(selection).exclusionsFirst()
-	candidates, names := make([]*candidate, len(listed)), make([]table.Name, len(listed))
-	for i, t := range listed {
-		candidates[i], names[i] = &candidate{table: t.Name, isView: t.IsView}, t.Name
+	candidates, err := s.survey(ctx, conn, nil)
+	if err != nil {
+		return nil, err
 	}
-	warnOfEmptyDatabases(ctx, conn, databases, names, rules)
+	wishes, unselected := sortOut(candidates)
+	if len(wishes) == 0 && !s.takesAll {
+		slog.Warn(selectsNothing)
+	}
+	return rules.newResolver().resolve(wishes, unselected)
+}
 
-	var wishes []wish
-	var unselected []table.Name
-	isHelper, index, takesAll := helperTest(names), all.indexByStream(), !all.include()
+const selectsNothing = "config: select matches no table, so nothing is synced; streams are named <database>-<table>, and --discover lists them"
+
+func newSelector(ctx context.Context, conn *source.Conn, databases, selection []string, rules Rules) (*selector, error) {
+	filter, err := newDatabaseFilter(ctx, conn, databases, rules)
+	all := parsePatterns(selection).exclusionsFirst()
+	return &selector{rules: rules, databases: filter, all: all, index: all.indexByStream(), takesAll: !all.include()}, err
+}
+
+func (s *selector) list(ctx context.Context, conn *source.Conn) ([]source.Listed, error) {
+	databases, err := s.databases.expand(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	return conn.ListTables(ctx, databases)
+}
+
+// survey judges every table that there is, and checks the patterns against them. It adds the selected tables that have been
+// synced and are gone, since they are still owed their last changes, and a word. The working tables of a schema change stay
+// out if their own table exists, or is among the former ones.
+func (s *selector) survey(ctx context.Context, conn *source.Conn, former []table.Name) ([]*candidate, error) {
+	listed, err := s.list(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]table.Name, len(listed))
+	for i, t := range listed {
+		names[i] = t.Name
+	}
+	warnOfEmptyDatabases(ctx, conn, s.databases.expectsTablesIn(names), names, s.rules)
+
+	candidates, isHelper := make([]*candidate, len(listed)), helperTest(append(former, names...))
+	for i, t := range listed {
+		candidates[i] = s.judge(t, isHelper(t.Name))
+	}
+	if err := checkStreamNames(s.all, candidates, s.rules); err != nil {
+		return nil, err
+	}
+	if err := checkColumnNames(ctx, conn, candidates, s.rules); err != nil {
+		return nil, err
+	}
+	for _, name := range s.rules.departedTables(s.databases, names) {
+		if c := s.judge(source.Listed{Name: name}, false); c.isSelected {
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates, nil
+}
+
+// judge finds a table's patterns. The working table of a schema change must be asked for by name.
+func (s *selector) judge(t source.Listed, isHelper bool) *candidate {
+	c := &candidate{table: t.Name, isView: t.IsView, names: s.rules.aliasesOf(t.Name)}
+	if s.takesAll && !c.isView && !isHelper {
+		c.patterns = patterns{parsePattern("*")}
+	}
+	for _, at := range s.index.matching(c.names) {
+		if p := s.all[at]; p.excludes || !isHelper || isLiteral(p.stream) {
+			c.patterns = append(c.patterns, p)
+		}
+	}
+	c.isSelected = c.patterns.selectStream()
+	return c
+}
+
+func sortOut(candidates []*candidate) (wishes []wish, unselected []table.Name) {
 	for _, c := range candidates {
-		c.names = rules.aliasesOf(c.table)
-		c.gather(all, index, takesAll, isHelper(c.table))
 		if c.isSelected {
 			wishes = append(wishes, c.wish())
 		} else {
 			unselected = append(unselected, c.table)
 		}
 	}
-	if err := checkStreamNames(all, candidates, rules); err != nil {
-		return nil, err
-	}
-	if err := checkColumnNames(ctx, conn, candidates, rules); err != nil {
-		return nil, err
-	}
-	// A table that has gone is still owed its last changes, and a word.
-	for _, name := range rules.departedTables(databases, names) {
-		c := &candidate{table: name, names: rules.aliasesOf(name)}
-		if c.gather(all, index, takesAll, false); c.isSelected {
-			wishes = append(wishes, c.wish())
-		}
-	}
-	if len(wishes) == 0 && !takesAll {
-		slog.Warn("config: select matches no table, so nothing is synced; streams are named <database>-<table>, and --discover lists them")
-	}
-	return rules.resolve(wishes, unselected)
+	return wishes, unselected
 }
 
 func (c *candidate) wish() wish {
 	return wish{id: c.names.id, table: c.table, choose: c.patterns.choose, excluded: c.patterns.excluded()}
-}
-
-// gather finds the candidate's patterns. The working table of a schema change must be asked for by name.
-func (c *candidate) gather(all patterns, index globIndex, takesAll, isHelper bool) {
-	if takesAll && !c.isView && !isHelper {
-		c.patterns = patterns{parsePattern("*")}
-	}
-	for _, at := range index.matching(c.names) {
-		if p := all[at]; p.excludes || !isHelper || isLiteral(p.stream) {
-			c.patterns = append(c.patterns, p)
-		}
-	}
-	c.isSelected = c.patterns.selectStream()
 }

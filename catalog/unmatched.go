@@ -30,7 +30,7 @@ func checkStreamNames(all patterns, candidates []*candidate, rules Rules) error 
 	if !slices.Contains(matches, false) {
 		return nil
 	}
-	isGone := index.matchedBy(rules.pastStreams())
+	isGone, options := index.matchedBy(rules.pastStreams()), rules.newResolver()
 	var search typoSearch
 	for at, p := range all {
 		if matches[at] {
@@ -49,6 +49,10 @@ func checkStreamNames(all patterns, candidates []*candidate, rules Rules) error 
 			if nearest := cmp.Or(nearestStream(p.stream, affected), nearestStream(p.stream+"-"+p.column, affected)); nearest != "" {
 				return fault.Input("config: %.200q in select matches no stream; did you mean %q? If its table is gone, remove it", p.text, nearest)
 			}
+		}
+		if !p.excludes && isLiteral(p.stream) && options.optionsOf(aliases{p.stream, p.stream}).OnMissingTable == spec.Fail {
+			return fault.Input("config: %.200q in select matches no table, and on_missing_table is fail; "+
+				"create the table or grant SELECT on it, or remove the entry", p.text)
 		}
 		if search.Admit() {
 			slog.Warn(fmt.Sprintf("config: %.200q in select matches no stream and has no effect", p.text))

@@ -120,11 +120,11 @@ settings:
   - name: filter_dbs
     label: Filter DBs
     kind: string
-    description: Databases to discover, as a comma list or an array. When unset, all but the system databases.
+    description: Databases to discover, as a comma list or an array of names or globs. When unset, all but the system databases.
   - name: select
     label: Select
     kind: array
-    description: Globs of `stream` or `stream.column`; a leading `!` excludes, and `\.` is a dot in a stream's name. Used only when no catalog is given. When unset, every base table.
+    description: Globs of `stream` or `stream.column`; a leading `!` excludes, and `\.` is a dot in a stream's name. Used only when no catalog is given, or for `include_new_tables`. When unset, every base table.
   - name: default_replication_method
     label: Default Replication Method
     kind: options
@@ -138,6 +138,14 @@ settings:
     label: Stream Name Format
     kind: string
     description: 'Name of a stream in messages and in the state, made of `{database}`, `{table}` and plain text. Default: `{database}-{table}`.'
+  - name: source_name
+    label: Source Name
+    kind: string
+    description: Name of this server in the records of merged streams, where jobs on several servers fill one stream.
+  - name: include_new_tables
+    label: Include New Tables
+    kind: boolean
+    description: 'Also sync the tables that `select` matches and the catalog does not list, and under `--follow` those that appear. It needs `select`. Default: `false`.'
   - name: include_new_columns
     label: Include New Columns
     kind: boolean
@@ -174,6 +182,11 @@ settings:
     kind: options
     description: 'What to do when a write is logged as SQL text instead of rows. Default: `recopy`.'
     options: [{label: recopy, value: recopy}, {label: warn, value: warn}, {label: fail, value: fail}]
+  - name: on_missing_table
+    label: On Missing Table
+    kind: options
+    description: 'What to do when a selected table does not exist, or the user may not read it. Default: `warn`.'
+    options: [{label: warn, value: warn}, {label: fail, value: fail}]
   - name: max_auto_recopy_rows
     label: Max Auto Recopy Rows
     kind: integer

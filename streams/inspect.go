@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"tap-mysql/internal/baseline"
+	"tap-mysql/internal/emit"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/replay"
@@ -33,6 +34,8 @@ type Inspected struct {
 	Version int64
 	// Unfinished says which copy or bridge is due or under way, so that the destination cannot be whole yet.
 	Unfinished string
+	// Problem, if it is set, says why a member cannot be sent.
+	Problem error
 
 	work *plan.Work
 }
@@ -48,15 +51,26 @@ func Inspect(ctx context.Context, job Job) (*Inspection, error) {
 		wanted := &e.feed.Spec
 		work, err := plan.Describe(ctx, e.request(&job), base)
 		if errors.Is(err, plan.ErrTableGone) {
-			slog.Warn(fmt.Sprintf("skipped %s: %v", wanted.Table, err), "stream", wanted.Name)
-			continue
-		} else if err != nil {
+			if err = plan.RefuseMissing(wanted); err == nil {
+				slog.Warn(fmt.Sprintf("skipped %s: %v", wanted.Table, plan.ErrTableGone), "stream", wanted.Name)
+				continue
+			}
+		}
+		if err != nil && (!wanted.Member.IsSet() || emit.ConcernsAll(err)) {
 			inspection.Close()
 			return nil, fmt.Errorf("stream %s: %w", wanted.Name, err)
 		}
-		summary, _ := job.State.Summary(wanted.Name) // The bookmark has been read once.
-		inspection.Streams = append(inspection.Streams,
-			&Inspected{Name: wanted.Name, Shape: work.Shape, Schema: work.Schema, Version: work.Bookmark.Version, Unfinished: summary.Copy, work: work})
+		e.work, _ = work, e.feed.Stop(err) // It concerns this feed alone.
+	}
+	unite(r.entries)
+	for _, e := range r.entries {
+		if w := e.work; w != nil {
+			summary, _ := job.State.Summary(w.Stream.Name) // The bookmark has been read once.
+			inspection.Streams = append(inspection.Streams, &Inspected{
+				Name: w.Stream.Name, Shape: w.Shape, Version: w.Bookmark.Version, Unfinished: summary.Copy,
+				Schema: e.feed.SchemaFor(w.Schema), Problem: e.feed.Stopped(), work: w,
+			})
+		}
 	}
 	return inspection, nil
 }

@@ -11,6 +11,7 @@ import (
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/merge"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/replay"
 	"tap-mysql/internal/scan"
@@ -40,7 +41,11 @@ func (in *intake) run(ctx context.Context) (err error) {
 		return err
 	}
 	in.gone = map[*entry][]step.Step{}
-	if err := in.each(func(e *entry) error { return in.admit(ctx, e) }); err != nil {
+	if err := in.each(func(e *entry) error { return in.plan(ctx, e) }); err != nil {
+		return err
+	}
+	unite(in.entries)
+	if err := in.each(in.admit); err != nil {
 		return err
 	}
 	if err := in.warnOfCascades(ctx); err != nil {
@@ -59,7 +64,10 @@ func (in *intake) run(ctx context.Context) (err error) {
 		return err
 	}
 	for e, steps := range in.gone {
-		e.feed.Apply(steps...)
+		if e.feed.Apply(steps...); errors.Is(e.feed.Stopped(), merge.ErrConflict) {
+			e.feed.Tell("the last changes of the table, which is gone, are not sent: " + e.feed.Stopped().Error())
+			e.feed.Resume()
+		}
 		_ = e.feed.Stop(plan.ErrTableGone) // It concerns this feed alone.
 	}
 	return in.listTasks(ctx)
@@ -85,52 +93,61 @@ func (in *intake) each(do func(*entry) error) error {
 	return nil
 }
 
-// admit plans a stream, logs the plan, and sends the SCHEMA if the target does not have one that serves.
-func (in *intake) admit(ctx context.Context, e *entry) error {
+// plan makes a feed's work.
+func (in *intake) plan(ctx context.Context, e *entry) error {
 	e.work, e.isRead, e.plannedAt = nil, false, in.base.Start()
 	if in.base.IsUnsettled(e.feed.Spec.Table) {
 		return fault.ErrTableChanged
 	}
 	request := e.request(in.job)
 	work, err := plan.Make(ctx, request, in.base)
-	if errors.Is(err, plan.ErrTableGone) {
-		return in.admitMissing(ctx, e, request)
-	}
-	if err == nil {
-		err = e.feed.Announce(work.Schema)
-	}
-	if err == nil {
-		slog.Info(work.Description, "stream", e.feed.Spec.Name, "method", work.Bookmark.Method)
+	switch {
+	case errors.Is(err, plan.ErrTableGone):
+		return in.planMissing(ctx, e, request)
+	case err == nil:
 		e.work = work
-		e.feed.Apply(step.Adopt(work.Bookmark))
-	} else if steps := plan.AfterFailure(&request.Bookmark, in.base, err); steps != nil {
+		return nil
+	}
+	if steps := plan.AfterFailure(&request.Bookmark, in.base, err); steps != nil {
 		e.feed.Apply(steps...)
 	}
 	e.feed.Tell(work.Advice...)
 	return err
 }
 
-func (in *intake) admitMissing(ctx context.Context, e *entry, request plan.Request) error {
+func (in *intake) planMissing(ctx context.Context, e *entry, request plan.Request) error {
 	missing, err := plan.ForMissing(ctx, request, in.base)
 	switch {
 	case err != nil:
 		return err
 	case missing.Steps == nil:
 		return plan.ErrTableGone
-	case missing.Work != nil:
-		if err := e.feed.Announce(missing.Work.Schema); err != nil {
-			return err
-		}
-		slog.Info(missing.Work.Description, "stream", e.feed.Spec.Name, "method", request.Bookmark.Method)
 	}
 	e.work, in.gone[e] = missing.Work, missing.Steps
+	return nil
+}
+
+// admit sends the SCHEMA if the target does not have one that serves, and logs and adopts the plan.
+func (in *intake) admit(e *entry) error {
+	if e.work == nil {
+		return nil
+	}
+	if err := e.feed.Announce(e.work.Schema); err != nil {
+		delete(in.gone, e)
+		return err
+	}
+	slog.Info(e.work.Description, "stream", e.feed.Spec.Name, "method", e.work.Bookmark.Method)
+	if !e.work.IsGone {
+		e.feed.Apply(step.Adopt(e.work.Bookmark))
+		e.feed.Tell(e.work.Advice...)
+	}
 	return nil
 }
 
 func (in *intake) warnOfCascades(ctx context.Context) error {
 	var logged []*entry
 	for _, e := range in.entries {
-		if e.work != nil && !e.work.IsGone && e.work.Bookmark.Method == spec.LogBased {
+		if e.feed.Stopped() == nil && e.work != nil && !e.work.IsGone && e.work.Bookmark.Method == spec.LogBased {
 			logged = append(logged, e)
 		}
 	}
@@ -208,17 +225,18 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 		slog.Info("copy the table again ("+b.Recopy+")", "stream", e.feed.Spec.Name, "method", b.Method)
 	}
 	// Targets give a batch's rows no version, so activating one would retire them all. They also load a
-	// batch ahead of the deletes that they still hold.
-	_, deletes := e.feed.Sent()
-	isFirst := b.Version == 0 && b.SyncedMethod == ""
-	asBatch := settings.Batch != nil && (isFirst || !settings.ActivateVersion && deletes == 0)
-	steps := []step.Step{step.BeginCopy(w.Judge(), w.Start, w.Clock.Now, asBatch)}
+	// batch ahead of the records that they still hold.
+	records, _ := e.feed.Sent()
+	isFirst := plan.IsFirstCopy(&b)
+	asBatch := settings.Batch != nil && (isFirst || !e.feed.CanRetire()) && records == 0
+	steps := []step.Step{step.BeginCopy(w.Judge(), w.Start, w.Clock.Now, asBatch || !e.feed.IsVersioned())}
+	steps = append(steps, w.MemberWarnings(&b, e.feed.CanRetire() && !asBatch, in.log.Losses(e.feed))...)
 	if w.Key != nil {
 		steps = append(steps, step.RaiseKey(w.Key, reading.Safe))
 	}
 	// A copy alone does not remove rows whose deletes were never logged.
 	switch {
-	case isFirst || b.Method == spec.FullTable:
+	case isFirst || b.Method == spec.FullTable || w.Stream.Member.IsSet():
 	case settings.ActivateVersion:
 		e.feed.Tell("rows that are gone with no delete in the log are removed by ACTIVATE_VERSION after this copy; " +
 			"if the target ignores that message, run `tap-mysql verify --repair`")
@@ -242,7 +260,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 
 func (in *intake) newCopy(e *entry, from scan.Source, overlap *replay.Overlap) *scan.Copy {
 	b, c := e.feed.Bookmark(), &scan.Copy{Work: e.work, Feed: e.feed, Source: from}
-	if in.job.Run.Batch != nil && b.Unversioned {
+	if records, _ := e.feed.Sent(); in.job.Run.Batch != nil && b.Unversioned && (e.feed.IsVersioned() || records == 0) {
 		c.Format = emit.Batch
 	}
 	if overlap != nil {

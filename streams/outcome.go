@@ -44,8 +44,12 @@ const (
 type entry struct {
 	feed  *emit.Feed
 	phase phase
-	// err is why it failed.
-	err error
+	// err is why it failed. It stays while a member is tried again, and failures counts those tries.
+	err      error
+	failures int
+	// isNew is true if the table appeared during the run. stateTaken is as in a plan.Request.
+	isNew      bool
+	stateTaken position.Position
 
 	// work is the present plan, made at plannedAt. isRead is true if it has the table read.
 	work      *plan.Work
@@ -61,6 +65,7 @@ type entry struct {
 func (e *entry) request(job *Job) plan.Request {
 	return plan.Request{
 		Stream: &e.feed.Spec, Run: &job.Run, Bookmark: e.feed.Bookmark(), Notices: &e.feed.Notices, IsRepeat: e.feed.IsAnnounced(),
+		StateTaken: e.stateTaken,
 	}
 }
 
@@ -76,8 +81,9 @@ func (s *session) concludeAll(ctx context.Context) {
 		case e.work.Plan.Interim:
 			e.phase = waiting
 		case e.work.Bookmark.Method != spec.LogBased:
-			e.phase = done
+			e.phase, e.err = done, nil
 		default:
+			e.err, e.failures = nil, 0
 			continue
 		}
 		s.log.Remove(e.feed)
@@ -114,13 +120,16 @@ func (s *session) windUp(ctx context.Context) {
 
 func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
 	follows, wanted := s.run.job.Run.Follow, &e.feed.Spec
-	switch {
-	case errors.Is(cause, plan.ErrTableGone) && follows && (wanted.Method == spec.LogBased || e.feed.Bookmark().Method == spec.LogBased):
+	switch b, isGone := e.feed.Bookmark(), errors.Is(cause, plan.ErrTableGone); {
+	// A new table may be gone again before it is read, and nobody has counted on it.
+	case isGone && plan.RefuseMissing(wanted) != nil && (!e.isNew || b.Delivered.Known):
+		e.fail(plan.RefuseMissing(wanted))
+	case isGone && follows && (wanted.Method == spec.LogBased || b.Method == spec.LogBased || e.isNew):
 		e.feed.Tell(fmt.Sprintf("waiting for %s: %v", wanted.Table, cause))
-		e.phase = missing
-	case errors.Is(cause, plan.ErrTableGone):
+		e.phase, e.err, e.stateTaken = missing, nil, position.Position{}
+	case isGone:
 		e.feed.Tell(fmt.Sprintf("skipped %s: %v%s", wanted.Table, cause, s.suggestTable(ctx, e)))
-		e.phase = done
+		e.phase, e.err = done, nil
 	case errors.Is(cause, emit.ErrSchemaMustWait) && !follows:
 		e.feed.Tell(cause.Error())
 		e.phase = done
@@ -132,9 +141,11 @@ func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
 	}
 }
 
-// suggestTable names a table for which a missing one may be a typo.
+// suggestTable names a table for which a missing one may be a typo. That lists a database, and many missing tables are no typos.
 func (s *session) suggestTable(ctx context.Context, e *entry) (hint string) {
-	if !e.feed.Bookmark().Delivered.Known {
+	const mostSuggestions = 10
+	if !e.feed.Bookmark().Delivered.Known && s.run.suggestions < mostSuggestions {
+		s.run.suggestions++
 		// Only the hint depends on it.
 		hint, _ = source.Ask(ctx, s.source.Pool(), func(conn *source.Conn) (string, error) {
 			return catalog.SuggestTable(ctx, conn, e.feed.Spec.Table), nil
@@ -191,6 +202,11 @@ func hasTableChanged(err error) bool {
 }
 
 func (e *entry) fail(err error) {
-	e.phase, e.err = failed, err
-	slog.Error("the stream failed: "+err.Error(), "stream", e.feed.Spec.Name)
+	if e.err == nil || e.err.Error() != err.Error() {
+		slog.Error("the stream failed: "+err.Error(), "stream", e.feed.Spec.Name)
+	}
+	// Under --follow a member is tried again after a second, and at last every four minutes or so.
+	const mostDoublings = 8
+	e.phase, e.err, e.notBefore = failed, err, time.Now().Add(time.Second<<min(e.failures, mostDoublings))
+	e.failures++
 }

@@ -1,12 +1,14 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/emit"
+	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -18,7 +20,9 @@ type Outlook struct {
 	Method         spec.Method
 	Key            []string
 	ReplicationKey string
-	Plan           string
+	// Columns names those that are sent.
+	Columns []string
+	Plan    string
 	// Warnings holds the standing warnings, and then those of this run.
 	Warnings []string
 	// Problem is why the stream would fail.
@@ -35,15 +39,17 @@ func Preview(ctx context.Context, job Job) ([]Outlook, error) {
 	outlooks := make([]Outlook, len(r.entries))
 	var logged []table.Name
 	for i, e := range r.entries {
-		if outlooks[i] = preview(ctx, e.request(&job), base); emit.IsLostSource(outlooks[i].Problem) {
+		if outlooks[i] = e.preview(ctx, &job, base); emit.IsLostSource(outlooks[i].Problem) {
 			return nil, outlooks[i].Problem
 		}
 		if outlooks[i].Method == spec.LogBased {
 			logged = append(logged, e.feed.Spec.Table)
 		}
 	}
+	unite(r.entries)
 	cascades, err := base.CascadeWarnings(ctx, logged)
 	for i, e := range r.entries {
+		outlooks[i].Problem = cmp.Or(outlooks[i].Problem, e.feed.Stopped())
 		outlooks[i].Warnings = append(outlooks[i].Warnings, cascades[base.LogName(e.feed.Spec.Table)]...)
 	}
 	return outlooks, err
@@ -63,7 +69,8 @@ func takeBaseline(ctx context.Context, job Job) (*run, *baseline.Baseline, error
 	return r, base, err
 }
 
-func preview(ctx context.Context, request plan.Request, base *baseline.Baseline) Outlook {
+func (e *entry) preview(ctx context.Context, job *Job, base *baseline.Baseline) Outlook {
+	request := e.request(job)
 	work, err := plan.Make(ctx, request, base)
 	outlook := Outlook{Stream: request.Stream.Name, Method: work.Bookmark.Method, ReplicationKey: work.Bookmark.Key.Column, Plan: work.Description}
 	for _, warning := range work.Bookmark.Warnings {
@@ -71,12 +78,12 @@ func preview(ctx context.Context, request plan.Request, base *baseline.Baseline)
 	}
 	outlook.Warnings = append(outlook.Warnings, work.Advice...)
 	if work.Shape != nil {
-		outlook.Key = work.Shape.Key.Names()
+		outlook.Key, outlook.Columns = work.Shape.Key.Names(), keyset.Order(work.Shape.Columns).Names()
 	}
 	if errors.Is(err, plan.ErrTableGone) {
-		outlook.Plan = fmt.Sprintf("skip it (%v)", err)
-	} else {
-		outlook.Problem = err
+		outlook.Plan, outlook.Problem = fmt.Sprintf("skip it (%v)", err), plan.RefuseMissing(request.Stream)
+	} else if outlook.Problem = err; err == nil {
+		e.work = work
 	}
 	return outlook
 }

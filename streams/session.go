@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/emit"
+	"tap-mysql/internal/lookout"
 	"tap-mysql/internal/replay"
 	"tap-mysql/internal/retry"
 	"tap-mysql/internal/scan"
@@ -25,6 +27,8 @@ type session struct {
 	// keys is the turn of the replication keys.
 	keys  *turn
 	watch watch
+	// lookout is nil unless new tables are taken up.
+	lookout *lookout.Lookout
 
 	// background runs the intakes and scans, under backgroundCtx. Its first error ends the session.
 	background    *errgroup.Group
@@ -35,8 +39,8 @@ type session struct {
 	// scanning counts the calls of scans.Run that have not come back through scansEnded.
 	scanning   int
 	scansEnded chan struct{}
-	// scanned has the feeds whose tables have been read.
-	scanned chan *emit.Feed
+	// scanned has as its keys the feeds whose tables have been read.
+	scanned sync.Map
 
 	// isSteady is true once the keys have been moved after the last intake and scan.
 	isSteady bool
@@ -58,9 +62,10 @@ func (r *run) runSession(ctx context.Context) error {
 	s := &session{
 		run: r, source: baseline.NewSource(r.job.Dialer, r.job.Run.ServerID), keys: r.cadence.turn(),
 		scans:   scan.NewPool(&r.job.Run, r.output, r.cadence.atSafePoint),
-		intakes: make(chan *intake, 1), scansEnded: make(chan struct{}, len(r.entries)), scanned: make(chan *emit.Feed, len(r.entries)),
+		intakes: make(chan *intake, 1), scansEnded: make(chan struct{}),
 	}
 	defer s.source.Close()
+	s.lookout = lookout.New(r.job.Scout, s.source.Pool())
 	s.log = s.newDispatcher(false)
 	backgroundCtx, stopBackground := context.WithCancel(ctx)
 	s.background, s.backgroundCtx = errgroup.WithContext(backgroundCtx)
@@ -79,6 +84,7 @@ func (r *run) runSession(ctx context.Context) error {
 func (s *session) newDispatcher(isAside bool) *replay.Dispatcher {
 	return replay.New(replay.Options{
 		Source: s.source, Output: s.run.output, Pace: s.run.cadence.turn(), Progress: s.run.job.Progress, IsAside: isAside,
+		Hear: s.lookout.Hear,
 	})
 }
 
@@ -187,9 +193,12 @@ func (s *session) endIntake(ctx context.Context, in *intake) error {
 	}
 	s.scanning++
 	s.background.Go(func() error {
-		err := s.scans.Run(s.backgroundCtx, in.tasks, func(feed *emit.Feed) { s.scanned <- feed })
+		err := s.scans.Run(s.backgroundCtx, in.tasks, func(feed *emit.Feed) { s.scanned.Store(feed, true) })
 		if err == nil {
-			s.scansEnded <- struct{}{}
+			select {
+			case s.scansEnded <- struct{}{}:
+			case <-s.backgroundCtx.Done():
+			}
 		}
 		return err
 	})
@@ -198,12 +207,8 @@ func (s *session) endIntake(ctx context.Context, in *intake) error {
 
 // noteScanned moves on the entries whose tables have been read.
 func (s *session) noteScanned() {
-	feeds := map[*emit.Feed]bool{}
-	for len(s.scanned) > 0 {
-		feeds[<-s.scanned] = true
-	}
 	for _, e := range s.run.inPhase(scanning) {
-		if feeds[e.feed] {
+		if _, isRead := s.scanned.LoadAndDelete(e.feed); isRead {
 			e.phase = working
 		}
 	}
@@ -221,13 +226,13 @@ func (s *session) becomeSteady(ctx context.Context) error {
 
 func (s *session) hasMoreToFollow() bool {
 	return s.run.job.Run.Follow && !s.run.mustEnd() &&
-		slices.ContainsFunc(s.run.entries, func(e *entry) bool { return e.phase != done && e.phase != failed })
+		(s.lookout != nil || slices.ContainsFunc(s.run.entries, func(e *entry) bool { return e.phase != done && e.phase != failed }))
 }
 
 // awaitLog waits a short while for the log to grow, and sends what it gained.
 func (s *session) awaitLog(ctx, logCtx context.Context) error {
 	const untilVisible = 5 * time.Millisecond
-	if err := s.log.Wait(ctx, s.run.cadence.untilDue(longestWait)); err != nil {
+	if err := s.log.Wait(ctx, s.run.cadence.untilDue(s.patience())); err != nil {
 		return err
 	}
 	before := s.log.Reached()

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"tap-mysql/bookmarks"
+	"tap-mysql/catalog"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/retry"
@@ -33,6 +34,8 @@ type Job struct {
 	Run      spec.Run
 	Out      io.Writer
 	Progress *progress.Reporter
+	// Scout, unless it is nil, finds the tables that appear while the run follows the log.
+	Scout *catalog.Scout
 }
 
 // run is what lasts from one session to the next.
@@ -41,6 +44,12 @@ type run struct {
 	output  *emit.Output
 	cadence *cadence
 	entries []*entry
+	// streams holds them by their names in messages.
+	streams map[string]*emit.Stream
+	// wasMerged gives, for each merged stream of the state, the bookmark of one member.
+	wasMerged map[string]string
+	// suggestions counts the missing tables for which a near name has been looked for.
+	suggestions int
 	// hasConnected is true once the source has answered. Until then a failure is not retried.
 	hasConnected bool
 	// hasKeptUp is true if the last session got as far as waiting for the log.
@@ -55,6 +64,11 @@ func Sync(ctx context.Context, job Job) error {
 		return err
 	}
 	err = r.runSessions(ctx)
+	for _, e := range r.entries {
+		if e.err != nil {
+			e.phase = failed // It may have been in the middle of another try.
+		}
+	}
 	if ctx.Err() != nil {
 		if err = ctx.Err(); job.Run.Follow {
 			err = nil
@@ -69,15 +83,24 @@ func Sync(ctx context.Context, job Job) error {
 }
 
 func newRun(job Job) (*run, error) {
-	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run)}
+	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run), streams: map[string]*emit.Stream{}, wasMerged: map[string]string{}}
 	r.cadence = newCadence(r.output, job.Run)
+	if !job.Run.Follow {
+		r.job.Scout = nil
+	}
+	// With no table yet, the scout's answer is the only one that the source has given.
+	r.hasConnected = r.job.Scout != nil
+	for _, name := range job.State.Names() {
+		r.wasMerged[job.State.SentAs(name)] = name
+	}
 	for _, wanted := range job.Streams {
-		bookmark, err := findBookmark(job.State, wanted)
-		if err != nil {
+		if _, err := r.enlist(wanted); err != nil {
 			return nil, err
 		}
-		feed := r.output.Stream(wanted.Name).Feed(wanted, bookmark, job.Progress.Stream(wanted.Name, wanted.Table))
-		r.entries = append(r.entries, &entry{feed: feed})
+	}
+	latest := latestPosition(r.entries)
+	for _, e := range r.entries {
+		e.stateTaken = latest
 	}
 	warnOfMistypedNames(job)
 	return r, nil
@@ -105,7 +128,7 @@ func (r *run) runSessions(ctx context.Context) error {
 	if r.job.Run.Follow {
 		policy.Patience = 15 * time.Minute
 	}
-	for len(r.inPhase(waiting)) > 0 && !r.mustEnd() && ctx.Err() == nil {
+	for (len(r.inPhase(waiting)) > 0 || r.job.Scout != nil) && !r.mustEnd() && ctx.Err() == nil {
 		err := policy.Do(ctx, func() error {
 			before, r.hasKeptUp = r.describeProgress(), false
 			return r.runSession(ctx)
@@ -147,7 +170,7 @@ func (r *run) inPhase(p phase) (found []*entry) {
 
 // mustEnd reports whether a run that follows the log has a failed stream. It then ends, so that a supervisor sees that.
 func (r *run) mustEnd() bool {
-	return r.job.Run.Follow && slices.ContainsFunc(r.entries, func(e *entry) bool { return e.phase == failed })
+	return r.job.Run.Follow && slices.ContainsFunc(r.entries, func(e *entry) bool { return e.phase == failed && !r.goesOnWithout(e) })
 }
 
 // failure gives the first failed stream's error.

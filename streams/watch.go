@@ -2,6 +2,8 @@ package streams
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
 	"time"
 
 	"tap-mysql/internal/fault"
@@ -10,15 +12,17 @@ import (
 	"tap-mysql/internal/table"
 )
 
-// watch asks the server, under --follow, about what the log may not show: a missing table that has appeared, and a
-// followed one that has been emptied or replaced.
+// watch asks the server, under --follow, about what the log may not show: a new or missing table that has appeared,
+// and a followed one that has been emptied or replaced.
 type watch struct {
 	nextForMissing, nextForReplaced time.Time
 }
 
 func (w *watch) look(ctx context.Context, s *session) error {
+	s.takeUpNewTables()
 	if now := time.Now(); now.After(w.nextForMissing) {
 		w.nextForMissing = now.Add(longestWait)
+		s.run.retryFailed()
 		if err := s.findMissing(ctx); err != nil {
 			return err
 		}
@@ -34,6 +38,30 @@ func (w *watch) look(ctx context.Context, s *session) error {
 		return err
 	}
 	return nil
+}
+
+// takeUpNewTables has the tables planned that the lookout has found.
+func (s *session) takeUpNewTables() {
+	interval := longestWait
+	if s.log.IsActive() {
+		interval = max(interval, s.run.job.Run.StateInterval)
+	}
+	for _, wanted := range s.lookout.Look(s.backgroundCtx, s.background, interval) {
+		if e, err := s.run.enlist(wanted); err != nil {
+			slog.Error(fmt.Sprintf("the new table %s is left out: %v", wanted.Table, err))
+		} else {
+			e.isNew = true
+			slog.Info("taking up the new table "+wanted.Table.String(), "stream", wanted.Name)
+		}
+	}
+}
+
+// patience gives the longest wait for the log.
+func (s *session) patience() time.Duration {
+	if s.lookout.IsBusy() {
+		return busyPoll / 5
+	}
+	return longestWait
 }
 
 func (s *session) findMissing(ctx context.Context) error {

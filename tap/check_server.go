@@ -19,6 +19,8 @@ type checkup struct {
 	job  streams.Job
 	// account is the logged-in account, quoted for GRANT.
 	account string
+	// suggestions counts the missing tables for which a near name has been looked for.
+	suggestions int
 }
 
 func (c *checkup) server(ctx context.Context) error {

@@ -32,6 +32,7 @@ func (c *checkup) streams(ctx context.Context) error {
 	for _, outlook := range outlooks {
 		byName[outlook.Stream] = outlook
 	}
+	c.mergedStreams(tables, byName)
 	for _, s := range c.job.Streams {
 		c.section(s.Name)
 		if err := c.stream(ctx, s, tables[s.Table], byName[s.Name]); err != nil {
@@ -45,8 +46,10 @@ func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, out
 	grant := fmt.Sprintf("GRANT SELECT ON %s TO %s;", s.Table.Quoted(), c.account)
 	if t == nil && outlook.Problem == nil {
 		var nearest string
-		// A name that has been synced is no typo.
-		if !c.job.State.Has(s.Name) {
+		// A name that has been synced is no typo, nor are many.
+		const mostSuggestions = 10
+		if !c.job.State.Has(s.Name) && c.suggestions < mostSuggestions {
+			c.suggestions++
 			nearest = catalog.SuggestTable(ctx, c.conn, s.Table)
 		}
 		c.warn("%s is gone or hidden from the account, and will be skipped%s", s.Table, cmp.Or(nearest, "; if it exists: "+grant))

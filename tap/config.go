@@ -23,9 +23,10 @@ type config struct {
 	connectionConfig
 	catalog.Rules
 
-	FilterDBs     commaList `json:"filter_dbs"`
-	FilterSchemas commaList `json:"filter_schemas"`
-	Select        []string  `json:"select"`
+	FilterDBs        commaList `json:"filter_dbs"`
+	FilterSchemas    commaList `json:"filter_schemas"`
+	Select           []string  `json:"select"`
+	IncludeNewTables bool      `json:"include_new_tables"`
 
 	Target            string       `json:"target"`
 	Tinyint1AsBoolean bool         `json:"tinyint1_as_boolean"`
@@ -98,6 +99,10 @@ func loadConfig(sources []string) (*config, error) {
 	c := new(config)
 	if err := cmp.Or(values.Decode(c), c.Validate()); err != nil {
 		return nil, fault.Input("config: %w", err)
+	}
+	if c.IncludeNewTables && len(c.Select) == 0 {
+		return nil, fault.Input(`config: include_new_tables needs select, which says which new tables and columns are sent; set it, ` +
+			`to ["*"] for all. Under Meltano put it inside config, since a tap cannot see the select beside that`)
 	}
 	return c, nil
 }

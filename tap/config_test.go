@@ -62,8 +62,8 @@ func TestEverySettingHasAField(t *testing.T) {
 	if err := json.Unmarshal(settings.Schema(), &schema); err != nil {
 		t.Fatal(err)
 	}
-	// These three come with the options of a stream, and have no top-level setting.
-	declared := map[string]bool{"replication_method": true, "replication_key": true, "where": true}
+	// These come with the options of a stream, and have no top-level setting.
+	declared := map[string]bool{"replication_method": true, "replication_key": true, "where": true, "merge_into": true}
 	for name, property := range schema.Properties {
 		if !property.Deprecated && name != "use_gtid" && name != "engine" {
 			declared[name] = true

@@ -124,7 +124,10 @@ func editState(path, glob string, out io.Writer, effect string, edit func(*bookm
 
 func matchBookmarks(state *bookmarks.State, glob string) ([]string, error) {
 	all := state.Names()
-	names := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !catalog.Match(glob, name) })
+	names := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+		sentAs := state.SentAs(name)
+		return !catalog.Match(glob, name) && (sentAs == "" || !catalog.Match(glob, sentAs))
+	})
 	switch {
 	case len(all) == 0:
 		return nil, fault.Input("the state holds no bookmarks; give the state that a sync has saved")

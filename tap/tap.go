@@ -93,30 +93,46 @@ func (t *Tap) job(ctx context.Context) (streams.Job, error) {
 	if err != nil {
 		return streams.Job{}, err
 	}
-	selected, err := t.selection(ctx, state)
-	return streams.Job{Dialer: t.dialer, Streams: selected, State: state, Run: t.run, Out: io.Discard}, err
+	job := streams.Job{Dialer: t.dialer, State: state, Run: t.run, Out: io.Discard}
+	job.Streams, job.Scout, err = t.selection(ctx, state)
+	return job, err
 }
 
-func (t *Tap) selection(ctx context.Context, state *bookmarks.State) ([]spec.Stream, error) {
-	rules := t.config.WithHistory(state)
-	if t.inputs.Catalog == "" {
-		conn, err := t.dial(ctx)
-		if err != nil {
-			return nil, err
+// selection gives a scout only for include_new_tables.
+func (t *Tap) selection(ctx context.Context, state *bookmarks.State) ([]spec.Stream, *catalog.Scout, error) {
+	c, rules := t.config, t.config.WithHistory(state)
+	data, err := t.readCatalog()
+	if err != nil {
+		return nil, nil, err
+	}
+	if data != nil && !c.IncludeNewTables {
+		if len(c.Select) > 0 {
+			slog.Warn("config: select is ignored, exclusions included, because a catalog is given; " +
+				"under Meltano, put select beside config in meltano.yml, not inside it")
 		}
-		defer conn.Close()
-		return catalog.Select(ctx, conn, t.config.databases(), t.config.Select, rules)
+		selected, err := catalog.Read(data, rules)
+		return selected, nil, err
+	}
+	conn, err := t.dial(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer conn.Close()
+	if c.IncludeNewTables {
+		return catalog.SelectWithNew(ctx, conn, data, c.databases(), c.Select, rules)
+	}
+	selected, err := catalog.Select(ctx, conn, c.databases(), c.Select, rules)
+	return selected, nil, err
+}
+
+// readCatalog gives nil if none is given.
+func (t *Tap) readCatalog() ([]byte, error) {
+	if t.inputs.Catalog == "" {
+		return nil, nil
 	}
 	data, err := readJSON("catalog", t.inputs.Catalog)
-	if err != nil {
-		return nil, err
-	}
-	if data == nil {
+	if err == nil && data == nil {
 		return nil, fault.Input("catalog %s is empty; make it again with --discover", t.inputs.Catalog)
 	}
-	if len(t.config.Select) > 0 {
-		slog.Warn("config: select is ignored, exclusions included, because a catalog is given; " +
-			"under Meltano, put select beside config in meltano.yml, not inside it")
-	}
-	return catalog.Read(data, rules)
+	return data, err
 }

@@ -55,13 +55,16 @@ func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Rep
 }
 
 func (t *Tap) toVerify(job streams.Job, inspection *streams.Inspection) []verify.Stream {
-	methods := map[string]spec.Method{}
+	wanted := map[string]spec.Stream{}
 	for _, s := range job.Streams {
-		methods[s.Name] = s.Method
+		wanted[s.Name] = s
 	}
 	var all []verify.Stream
 	for _, s := range inspection.Streams {
-		stream := verify.Stream{Name: s.Name, Method: methods[s.Name], Shape: s.Shape, Schema: s.Schema, Version: s.Version}
+		stream := verify.Stream{
+			Name: s.Name, Method: wanted[s.Name].Method, Member: wanted[s.Name].Member,
+			Shape: s.Shape, Schema: s.Schema, Version: s.Version, Problem: s.Problem,
+		}
 		if t.inputs.State != "" {
 			stream.Unfinished = s.Unfinished
 			stream.Changed = func(ctx context.Context, visit func(keyset.Key) error) (bool, error) {

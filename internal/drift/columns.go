@@ -41,6 +41,12 @@ func (j Judge) Changes(retired []string, changes []ddl.Change) Finding {
 	return f
 }
 
+// KeepsKeys reports whether changes leave every row under its key, and on its side of the row filter.
+func (j Judge) KeepsKeys(changes []ddl.Change) bool {
+	decides := func(column string) bool { return table.HasName(j.Shape.Key.Names(), column) || j.FiltersBy(column) }
+	return !slices.ContainsFunc(changes, func(c ddl.Change) bool { return c.Effect != ddl.Widened && (decides(c.Column) || decides(c.Was)) })
+}
+
 // anyRetired stands for all names once too many have been retired to list.
 const anyRetired = "*"
 

@@ -126,7 +126,7 @@ func (b *Buffer) Commit(f *Feed, steps ...step.Step) error {
 func (b *Buffer) writer(f *Feed, shape *rows.Shape, format Format) *Writer {
 	w := &Writer{buffer: b, feed: f, shape: shape, format: format, envelope: singer.Envelope{Tail: []byte("\n")}}
 	if format == Records {
-		w.envelope = singer.NewEnvelope(f.Stream.name, f.Bookmark().Version, time.Now())
+		w.envelope = singer.NewEnvelope(f.Stream.name, f.recordVersion(), time.Now())
 	}
 	return w
 }

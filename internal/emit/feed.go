@@ -24,6 +24,8 @@ type Feed struct {
 
 	// marks ends each record of a merged stream's member.
 	marks []byte
+	// schema is the one that a member needs. The stream's lock guards it.
+	schema *singer.Schema
 
 	bookmark  bookmarks.Bookmark
 	isUnsaved bool
@@ -70,7 +72,7 @@ func (f *Feed) Apply(steps ...step.Step) {
 
 // Announce sends a SCHEMA that serves for the feed's records, unless the target has one.
 func (f *Feed) Announce(schema *singer.Schema) error {
-	err := f.Stream.Announce(schema)
+	err := f.Stream.Announce(f.SchemaFor(schema))
 	if err == nil {
 		f.isAnnounced.Store(true)
 	}
@@ -82,11 +84,21 @@ func (f *Feed) IsAnnounced() bool { return f.isAnnounced.Load() }
 
 // Activate tells the target that a copy is whole, if that is wanted and retires none of its rows.
 func (f *Feed) Activate() error {
-	output := f.Stream.output
-	if b := f.Bookmark(); output.run.ActivateVersion && !b.Unversioned {
-		return output.writer.ActivateVersion(f.Stream.name, b.Version)
+	switch b := f.Bookmark(); {
+	case !f.CanRetire() || b.Unversioned:
+		return nil
+	case f.Spec.Member.IsSet():
+		return f.activateMember(b.Version)
+	default:
+		return f.Stream.output.writer.ActivateVersion(f.Stream.name, b.Version)
 	}
-	return nil
+}
+
+// ReadState lets a caller read the state while the run goes on.
+func (o *Output) ReadState(read func(*bookmarks.State)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	read(o.state)
 }
 
 // Sent counts the records that have been written, and how many of them were deletes.

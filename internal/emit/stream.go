@@ -25,6 +25,8 @@ type Stream struct {
 	mu sync.Mutex
 	// schema is the one that the target holds.
 	schema *singer.Schema
+	// united is the one that a merged stream needs.
+	united *singer.Schema
 	feeds  []*Feed
 }
 

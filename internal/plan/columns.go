@@ -16,7 +16,7 @@ import (
 // buildShape works out which columns the stream emits, its key properties and its SCHEMA.
 func (p *planner) buildShape(live *table.Table) (err error) {
 	w, b, run := p.work, &p.work.Bookmark, p.request.Run
-	shape := &rows.Shape{Table: live, Values: run.Values, LogMetadata: run.AddLogMetadata, Notices: p.request.Notices}
+	shape := &rows.Shape{Table: live, Values: run.Values, Member: w.Stream.Member, LogMetadata: run.AddLogMetadata, Notices: p.request.Notices}
 	w.Shape = shape
 	if shape.Key, err = p.chooseKeyProperties(live); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (p *planner) buildShape(live *table.Table) (err error) {
 			return err
 		}
 	}
-	if w.Schema, err = shape.Schema(w.Stream.Name); err == nil && w.Key != nil && shape.Emits(w.Key.Column.Name) {
+	if w.Schema, err = shape.Schema(w.Stream.SentAs()); err == nil && w.Key != nil && shape.Emits(w.Key.Column.Name) {
 		w.Schema.ReplicationKey = w.Key.Column.Name
 	}
 	return err

@@ -48,10 +48,14 @@ func ForMissing(ctx context.Context, r Request, s Source) (Missing, error) {
 		}
 	}
 	how, isLogged := describeDeparture(s.LogName(r.Stream.Table), entries)
+	removal := "drop them there"
+	if member := b.Memo.Member; member.IsSet() {
+		removal = fmt.Sprintf("in its table of %s, delete them %s", member.Stream, whereMarked(member))
+	}
 	missing := Missing{Steps: []step.Step{step.LoseTable(fmt.Sprintf("%s%s %s, and the target keeps its rows; "+
-		"drop them there and remove this bookmark, or bring the table back", missingTopic, r.Stream.Table, how))}}
+		"%s and remove this bookmark, or bring the table back", missingTopic, r.Stream.Table, how, removal))}}
 	// Without a statement in the log, the table may only have been hidden from the user.
-	if !isLogged || b.Method != spec.LogBased || b.Definition == nil {
+	if !isLogged || b.Method != spec.LogBased || b.Definition == nil || b.Memo.Member != r.Stream.Member {
 		return missing, nil
 	}
 	err := p.planLastChanges(ctx)
@@ -59,6 +63,15 @@ func ForMissing(ctx context.Context, r Request, s Source) (Missing, error) {
 		missing.Work = p.work
 	}
 	return missing, err
+}
+
+// RefuseMissing gives the error for a table that is gone, if on_missing_table asks for one.
+func RefuseMissing(s *spec.Stream) error {
+	if s.OnMissingTable != spec.Fail {
+		return nil
+	}
+	return fmt.Errorf("%s does not exist, or the user may not read it, and on_missing_table is fail; "+
+		"bring it back, deselect it, or set on_missing_table to warn", s.Table)
 }
 
 // describeDeparture says where a table went, following it through its renames.

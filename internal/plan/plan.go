@@ -56,6 +56,8 @@ type Request struct {
 	Notices *value.Notices
 	// IsRepeat is true if the stream has been planned before in this run.
 	IsRepeat bool
+	// StateTaken is a position no later than the moment at which the run's first state was printed. It may be zero.
+	StateTaken position.Position
 }
 
 // Work is what to do for one feed, with its table as it is at Start. It does not change once it is made.
@@ -87,6 +89,9 @@ type Work struct {
 	Description string
 	// Advice holds warnings that are for this run only.
 	Advice []string
+
+	// missedHint is true if the target did not carry out the last run's activation of this member.
+	missedHint bool
 }
 
 // Judge gives the judge of the rows that the stream has delivered.
@@ -131,6 +136,7 @@ func (p *planner) plan(ctx context.Context, live *table.Table) error {
 	if err := p.traceAndDescribe(ctx, live); err != nil {
 		return err
 	}
+	p.placeMember(live)
 	if err := p.locate(ctx, live); err != nil {
 		return err
 	}

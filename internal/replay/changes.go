@@ -46,6 +46,7 @@ func (t *Table) takeRows(ctx context.Context, event *binlog.Event) error {
 		t.absence.wasTouched = true
 		return nil
 	}
+	t.losses.hasLived = true
 	if err := t.findDecoder(ctx, event); err != nil || t.decoding.decoder == nil {
 		t.sweep.loseTrack()
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/progress"
@@ -34,6 +35,8 @@ type Options struct {
 	Progress *progress.Reporter
 	// IsAside is true while another Dispatcher holds the run's main dump.
 	IsAside bool
+	// Hear, unless it is nil, is told the steps of every statement.
+	Hear func([]ddl.Step)
 }
 
 // Dispatcher is one reading of the log. It serves one goroutine at a time.

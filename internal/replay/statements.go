@@ -18,6 +18,9 @@ import (
 func (d *Dispatcher) takeStatement(ctx context.Context, event *binlog.Event) error {
 	source := d.options.Source
 	steps := source.Steps(ctx, event)
+	if d.options.Hear != nil {
+		d.options.Hear(steps)
+	}
 	if !d.reached.IsZero() && !slices.ContainsFunc(steps, func(s ddl.Step) bool { return s.Kind == ddl.Write }) {
 		source.ForgetRoutines()
 	}
@@ -45,6 +48,7 @@ func (d *Dispatcher) takeStatement(ctx context.Context, event *binlog.Event) err
 			if err := t.takeStep(ctx, &steps[i], event); err != nil {
 				return err
 			}
+			t.losses.noteStep(&steps[i], t.name)
 		}
 		return nil
 	})
@@ -187,6 +191,10 @@ func (t *Table) judgeChanges(changes []ddl.Change, preface string, at time.Time)
 	t.feed.Tell(finding.Advice...)
 	if finding.Problem == "" {
 		return nil
+	}
+	if preface == "" && t.work.Judge().KeepsKeys(changes) {
+		t.losses.staleColumns = append(t.losses.staleColumns, finding.Problem)
+		return t.applyPolicy(drift.SchemaChange, finding.Problem, at)
 	}
 	return t.answer(drift.SchemaChange, preface+finding.Problem, at)
 }

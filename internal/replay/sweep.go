@@ -65,7 +65,7 @@ func (t *Table) startSweep(ctx context.Context, b *bookmarks.Bookmark) error {
 		return err
 	}
 	s.isByTime, s.isForeign = true, found.Standing > bookmarks.Purged || mark.Position.Server != start.Server
-	t.sweep, t.from, t.history.definition = s, from, nil
+	t.sweep, t.from, t.history.definition, t.losses.isPossible = s, from, nil, true
 	switch now := t.work.Clock.Now; {
 	case t.stage == deletesOnly:
 	case s.isForeign && found.Standing == bookmarks.Absent:

@@ -63,6 +63,7 @@ type Table struct {
 	keys    sentKeys
 	// answered gives the second in which each problem was last answered, which spares the bookmark a step for each row.
 	answered map[string]int64
+	losses   losses
 }
 
 // history is what the statements so far have made of the table.
@@ -169,8 +170,14 @@ func (t *Table) save(at position.Position) error {
 	return t.dispatcher.buffer.Commit(t.feed, steps...)
 }
 
-// answer applies the stream's policy to a problem. A copy that falls due after the baseline needs a new plan.
+// answer applies the stream's policy to a problem by which rows may also have gone.
 func (t *Table) answer(cause drift.Cause, problem string, at time.Time) error {
+	t.losses.noteProblem()
+	return t.applyPolicy(cause, problem, at)
+}
+
+// applyPolicy answers a problem. A copy that falls due after the baseline needs a new plan.
+func (t *Table) applyPolicy(cause drift.Cause, problem string, at time.Time) error {
 	if t.work.IsGone && len(t.work.Shape.Key) == 0 {
 		// The position stays before the problem, which is answered if the table comes back.
 		t.stage = deletesOnly

@@ -84,7 +84,7 @@ func (s *setting) adviseOn(unknown string) string {
 			return `did you mean "user"?`
 		case "replication_method":
 			return `did you mean "default_replication_method"?`
-		case "replication_key", "where":
+		case "replication_key", "where", "merge_into":
 			return `it belongs to a stream under "streams"`
 		}
 	}

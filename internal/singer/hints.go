@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"tap-mysql/internal/table"
 )
 
 // Hints tell target-pg what plain Singer cannot. docs/target-pg.md gives the rules that a tap must keep.
@@ -74,6 +76,11 @@ type Member struct {
 	Name     string `json:"_sdc_source_name,omitempty"`
 	Database string `json:"_sdc_source_database"`
 	Table    string `json:"_sdc_source_table"`
+}
+
+// MemberOf gives the member for a table.
+func MemberOf(sourceName string, name table.Name) Member {
+	return Member{sourceName, name.Database, name.Table}
 }
 
 // MemberActivation is ACTIVATE_VERSION for the rows of one member.

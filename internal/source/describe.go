@@ -23,7 +23,7 @@ type tableSet map[table.Name]*table.Table
 func (c *Conn) Discover(ctx context.Context, databases []string) ([]*table.Table, error) {
 	databases, err := c.findDatabases(ctx, databases)
 	if err != nil {
-		return nil, fmt.Errorf("listing databases: %w", err)
+		return nil, err
 	}
 	found, err := c.readWhole(ctx, databaseScope(c.server, databases), nil)
 	if err != nil {
@@ -81,16 +81,12 @@ func (c *Conn) SystemVersioned(ctx context.Context, names []table.Name) ([]table
 }
 
 func (c *Conn) findDatabases(ctx context.Context, wanted []string) ([]string, error) {
-	rows, err := c.Query(ctx, "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")
+	visible, err := c.ListDatabases(ctx)
 	if err != nil {
 		return nil, err
 	}
-	visible := make([]string, len(rows))
-	for i, row := range rows {
-		visible[i] = row.Text(0)
-	}
 	if len(wanted) == 0 {
-		return slices.DeleteFunc(visible, func(name string) bool { return slices.Contains(systemDatabases, name) }), nil
+		return slices.DeleteFunc(visible, IsSystemDatabase), nil
 	}
 	existing := databaseScope(c.server, visible)
 	for _, database := range wanted {

@@ -15,6 +15,22 @@ type Listed struct {
 	IsView bool
 }
 
+// ListDatabases names the databases that the user can see, the server's own among them.
+func (c *Conn) ListDatabases(ctx context.Context) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the databases: %w", err)
+	}
+	names := make([]string, len(rows))
+	for i, row := range rows {
+		names[i] = row.Text(0)
+	}
+	return names, nil
+}
+
+// IsSystemDatabase reports whether a database is the server's own.
+func IsSystemDatabase(name string) bool { return slices.Contains(systemDatabases, name) }
+
 // ListTables names the tables and views of the given databases, sorted, in one query. With none given, it
 // takes all but the server's own.
 func (c *Conn) ListTables(ctx context.Context, databases []string) ([]Listed, error) {

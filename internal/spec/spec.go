@@ -66,6 +66,7 @@ type Stream struct {
 	OnSchemaChange    Policy
 	OnTruncate        Policy
 	OnStatementDML    Policy
+	OnMissingTable    Policy
 	MaxAutoRecopyRows int64
 }
 

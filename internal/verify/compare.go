@@ -19,7 +19,7 @@ type tally struct {
 }
 
 func newTally(l *layout) *tally {
-	return &tally{delivery: &delivery{layout: l}, result: &Result{Stream: l.stream, Columns: map[string]int64{}}}
+	return &tally{delivery: &delivery{layout: l}, result: &Result{Stream: l.stream, SentAs: l.member.Stream, Columns: map[string]int64{}}}
 }
 
 // group is what one side holds under one identity.

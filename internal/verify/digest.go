@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/spec"
 )
 
 // kind is the JSON type of a column's values.
@@ -28,14 +29,19 @@ type column struct {
 // layout is a stream as the comparison sees it.
 type layout struct {
 	// number is the stream's place in the run.
-	number  uint32
-	stream  string
+	number uint32
+	stream string
+	// member is set for a table that is merged.
+	member  spec.Member
 	columns []column
 	// key holds places in columns. It is empty for a stream without a key.
 	key []int
 	// copiedWhole is true when every run sends all the rows.
 	copiedWhole bool
 }
+
+// sentAs gives the stream's name in the destination.
+func (l *layout) sentAs() string { return cmp.Or(l.member.Stream, l.stream) }
 
 // identity stands for a row's key, or for the whole of a row that has none. Both sides are sorted by it,
 // so neither side's collation matters.

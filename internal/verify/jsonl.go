@@ -42,22 +42,22 @@ func (f *jsonlFolder) locate(context.Context, []*delivery) error {
 }
 
 func (f *jsonlFolder) read(ctx context.Context, streams []*delivery, into *sorter) error {
-	for _, d := range streams {
-		files := f.files[d.stream]
-		if len(files) == 0 {
+	for _, group := range byStream(streams) {
+		r := newReplay(group, f.path, into)
+		files := f.files[r.stream]
+		if r.isFound = len(files) > 0; !r.isFound {
 			continue
 		}
-		d.place, d.isHistory = f.path, true
-		if len(d.key) == 0 && d.copiedWhole {
+		if !slices.ContainsFunc(group, func(d *delivery) bool { return len(d.key) > 0 || !d.copiedWhole }) {
 			// Nothing else tells one copy of such rows from the next.
 			files = files[len(files)-1:]
 		}
-		r := &replay{d, finding(d.layout), into}
 		for _, path := range files {
 			if err := r.addFile(ctx, path); err != nil {
 				return err
 			}
 		}
+		r.end()
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/singer"
 )
 
 // messageFile is the output of one or more runs. It stands for a table that upserts by key, and honours
@@ -22,14 +23,15 @@ func (messageFile) close() {}
 
 func (f messageFile) read(ctx context.Context, streams []*delivery, into *sorter) error {
 	replays := map[string]*replay{}
-	for _, d := range streams {
-		d.isHistory = true
-		replays[d.stream] = &replay{d, finding(d.layout), into}
+	for _, group := range byStream(streams) {
+		r := newReplay(group, string(f), into)
+		defer r.end()
+		replays[r.stream] = r
 	}
 	return eachLine(ctx, string(f), func(number int, line []byte) error {
 		m, err := parseMessage(line)
 		if r := replays[string(m.stream)]; err == nil && r != nil {
-			r.place = string(f)
+			r.isFound = true
 			err = r.apply(ctx, &m)
 		}
 		if errors.Is(err, errNotObject) || errors.Is(err, errNotMessage) {
@@ -43,7 +45,7 @@ func (f messageFile) read(ctx context.Context, streams []*delivery, into *sorter
 var errNotMessage = errors.New("a field that its type needs is missing or wrong")
 
 type message struct {
-	kind, stream, record, version, manifest []byte
+	kind, stream, record, version, manifest, member []byte
 }
 
 func parseMessage(line []byte) (m message, err error) {
@@ -59,6 +61,8 @@ func parseMessage(line []byte) (m message, err error) {
 			m.version = value
 		case "manifest":
 			m.manifest = value
+		case "member":
+			m.member = value
 		}
 	})
 	if err == nil && string(m.kind) != "STATE" && (m.kind == nil || m.stream == nil) {
@@ -69,9 +73,24 @@ func parseMessage(line []byte) (m message, err error) {
 
 // replay takes the messages of one stream.
 type replay struct {
-	*delivery
-	digester *digester
-	into     *sorter
+	*sorting
+	stream, place string
+	into          *sorter
+	// isFound is true if the destination has the stream.
+	isFound bool
+}
+
+func newReplay(group []*delivery, place string, into *sorter) *replay {
+	return &replay{sorting: newSorting(group), stream: group[0].sentAs(), place: place, into: into}
+}
+
+func (r *replay) end() {
+	for _, p := range r.parts {
+		if p.isHistory = true; r.isFound {
+			p.place = r.place
+		}
+	}
+	r.noteStrangers()
 }
 
 func (r *replay) apply(ctx context.Context, m *message) (err error) {
@@ -85,7 +104,15 @@ func (r *replay) apply(ctx context.Context, m *message) (err error) {
 	case "RECORD":
 		return r.add(m.record, version)
 	case "ACTIVATE_VERSION":
-		r.activations = append(r.activations, version)
+		for _, p := range r.parts {
+			p.activations = append(p.activations, version)
+		}
+	case singer.TypeActivateMember:
+		p, err := r.partOf(m.member)
+		if p != nil && r.members != nil {
+			p.activations = append(p.activations, version)
+		}
+		return err
 	case "BATCH":
 		return r.addBatch(ctx, m.manifest)
 	}
@@ -93,12 +120,16 @@ func (r *replay) apply(ctx context.Context, m *message) (err error) {
 }
 
 func (r *replay) add(record []byte, version int64) error {
-	s := stamp{version: version, activations: uint32(len(r.activations))}
-	if err := r.digester.load(record, &s); err != nil {
+	p, err := r.partOf(record)
+	if p == nil || err != nil {
 		return err
 	}
-	r.bar.Add(1)
-	return r.digester.addTo(r.into, s)
+	s := stamp{version: version, activations: uint32(len(p.activations))}
+	if err := p.digester.load(record, &s); err != nil {
+		return err
+	}
+	p.bar.Add(1)
+	return p.digester.addTo(r.into, s)
 }
 
 func (r *replay) addFile(ctx context.Context, path string) error {

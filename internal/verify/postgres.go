@@ -65,14 +65,20 @@ func (p *postgres) query(ctx context.Context, sql string, visit func(cells [][]b
 }
 
 func (p *postgres) read(ctx context.Context, streams []*delivery, into *sorter) error {
-	for _, d := range streams {
-		m := p.tables[d]
-		if m == nil {
-			continue
+	for _, group := range byStream(streams) {
+		var err error
+		d := group[0]
+		switch m := p.tables[d]; {
+		case m == nil:
+		case d.member.IsSet():
+			err = p.readMembers(ctx, group, into)
+		default:
+			err = p.readTable(ctx, d, m, into)
 		}
-		err := p.readTable(ctx, d, m, into)
 		if errors.As(err, new(*pgconn.PgError)) && !p.conn.IsClosed() {
-			d.problem = fmt.Errorf("cannot read %s in PostgreSQL: %w; check that the user may SELECT all of it", d.place, err)
+			for _, d := range group {
+				d.problem = fmt.Errorf("cannot read %s in PostgreSQL: %w; check that the user may SELECT all of it", d.place, err)
+			}
 		} else if err != nil {
 			return fmt.Errorf("reading %s in PostgreSQL: %w", d.place, err)
 		}

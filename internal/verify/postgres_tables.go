@@ -70,23 +70,23 @@ func (p *postgres) locate(ctx context.Context, streams []*delivery) error {
 	}
 	ownSchemas := map[string]bool{}
 	for _, d := range streams {
-		for _, route := range routes(d.stream) {
+		for _, route := range routes(d.sentAs()) {
 			ownSchemas[strings.ToLower(route.schema)] = true
 		}
 	}
 	owners := map[*pgTable]*delivery{}
 	for _, d := range streams {
-		found := loaded[d.stream]
+		found := loaded[d.sentAs()]
 		if found == nil {
-			found = p.candidates(d.stream, tables, ownSchemas)
+			found = p.candidates(d.sentAs(), tables, ownSchemas)
 		}
 		switch {
 		case len(found) > 1:
 			d.problem = fault.Input("both %s and %s could hold it; add ?schema=NAME to the URL in --against", found[0], found[1])
-		case len(found) == 1 && owners[found[0]] != nil:
+		case len(found) == 1 && owners[found[0]] != nil && owners[found[0]].sentAs() != d.sentAs():
 			other := owners[found[0]]
 			d.problem = fault.Input("%s and %s share the table %s; load them into different schemas, or change stream_name_format",
-				other.stream, d.stream, found[0])
+				other.sentAs(), d.sentAs(), found[0])
 			other.problem = d.problem
 		case len(found) == 1:
 			owners[found[0]], d.place = d, found[0].String()
@@ -149,6 +149,10 @@ func matchColumns(d *delivery, t *pgTable) *match {
 		c := &d.columns[i]
 		found := t.column(c.name, lowered(c.name), abbreviated(c.name))
 		c.habits = habitsOf(found.dataType, pipelinewise)
+		if d.member.IsSet() && c.kind == textKind && strings.HasPrefix(found.dataType, "numeric") && !slices.Contains(d.key, i) {
+			// A decimal as a string, whose column has the largest scale of any member.
+			c.habits |= parsesText
+		}
 		if t.layout != nil {
 			found, c.habits = t.loadedColumn(c, slices.Contains(d.key, i))
 		}

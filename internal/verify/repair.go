@@ -34,11 +34,11 @@ type mender struct {
 	waiting          map[identity][]byte
 }
 
-func newMender(stream *Stream, t *tally, source rows.Source, out *emit.Output) *mender {
+func newMender(stream *Stream, t *tally, source rows.Source, to *emit.Stream, out *emit.Output) *mender {
 	// Without a state, the time serves as the version: it is above that of every copy so far, whose ACTIVATE_VERSION may
 	// be sent again, and below that of any later one.
 	bookmark := bookmarks.Bookmark{Version: cmp.Or(stream.Version, step.NextVersion(0))}
-	feed := out.Stream(stream.Name).Feed(spec.Stream{Name: stream.Name, Table: stream.Shape.Table.Name}, bookmark, nil)
+	feed := to.Feed(spec.Stream{Name: stream.Name, Table: stream.Shape.Table.Name, Member: stream.Member}, bookmark, nil)
 	return &mender{
 		stream: stream, source: source, feed: feed, buffer: out.Buffer(), tally: t,
 		fresh: expecting(t.layout), delivered: finding(t.layout), waiting: map[identity][]byte{},

@@ -30,7 +30,9 @@ type Report struct {
 
 // Result is the outcome for one stream.
 type Result struct {
-	Stream      string `json:"stream"`
+	Stream string `json:"stream"`
+	// SentAs is the merged stream that the table is a member of.
+	SentAs      string `json:"sent_as,omitempty"`
 	Status      Status `json:"status"`
 	Destination string `json:"destination"`
 	// Compared counts the rows that either side has.

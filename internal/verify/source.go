@@ -13,7 +13,10 @@ import (
 )
 
 func layoutOf(number int, stream *Stream) (*layout, error) {
-	l := &layout{number: uint32(number), stream: stream.Name, copiedWhole: stream.Method == spec.FullTable}
+	l := &layout{number: uint32(number), stream: stream.Name, member: stream.Member, copiedWhole: stream.Method == spec.FullTable}
+	if stream.Problem != nil {
+		return l, stream.Problem
+	}
 	for _, c := range stream.Shape.Columns {
 		property, err := value.Schema(c, stream.Shape.Options(c.Name))
 		if err != nil {

@@ -30,6 +30,9 @@ type Stream struct {
 	// Schema heads a repair.
 	Schema  *singer.Schema
 	Version int64
+	Member  spec.Member
+	// Problem, if it is set, says why the stream cannot be compared.
+	Problem error
 	// Unfinished describes a copy that is due or under way, and is empty if there is none.
 	Unfinished string
 	// Changed visits the keys of the rows that changed between the bookmark and now, and says whether those
@@ -152,14 +155,17 @@ func (v *verifier) judge(ctx context.Context) error {
 	}
 	out := emit.New(v.Repair, nil, v.Run)
 	// The comparison goes stream by stream, so one mender at a time is enough.
-	current := &mender{}
+	current, sent := &mender{}, map[string]*emit.Stream{}
 	for i, t := range v.tallies {
+		if sent[t.sentAs()] == nil {
+			sent[t.sentAs()] = out.Stream(t.sentAs())
+		}
 		t.mend = func(label []byte, isExtra bool) error {
 			if current.tally != t {
 				if err := current.flush(ctx); err != nil {
 					return err
 				}
-				current = newMender(&v.Streams[i], t, v.Source, out)
+				current = newMender(&v.Streams[i], t, v.Source, sent[t.sentAs()], out)
 			}
 			return current.add(ctx, label, isExtra)
 		}

@@ -3,6 +3,7 @@ package oracle
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,18 @@ type Source struct {
 	Where string
 	// Omit lists columns that are not compared, such as those left out of the selection.
 	Omit []string
+	// Marks, for a member of a merged stream, are the fields by which its rows are told from the others.
+	Marks map[string]string
+}
+
+func (s Source) owns(record Record) bool {
+	for field, value := range s.Marks {
+		var held string
+		if json.Unmarshal(record[field], &held) != nil || held != value {
+			return false
+		}
+	}
+	return true
 }
 
 // Difference is a row on which the two sides disagree.
@@ -65,6 +78,9 @@ func (d *Destination) Compare(ctx context.Context, source Source) ([]Difference,
 	values := make([]string, len(columns))
 	for _, r := range t.rows {
 		record := r.fields()
+		if !source.owns(record) {
+			continue
+		}
 		for i, c := range columns {
 			values[i] = c.canonical(record.Field(c.name))
 		}
