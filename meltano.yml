@@ -43,6 +43,15 @@ plugins:
           kind: string
           sensitive: true
           description: Password or token of the account.
+        - name: password_command
+          label: Password Command
+          kind: array
+          description: A program and its arguments, run without a shell for each new connection. What it prints is the password.
+        - name: auth
+          label: Auth
+          kind: options
+          description: 'How to log in: with a password, or with an Amazon RDS IAM token that is made for each new connection. Default: `password`.'
+          options: [{label: password, value: password}, {label: aws_iam, value: aws_iam}]
         - name: socket
           label: Socket
           kind: string

@@ -7,8 +7,11 @@ import (
 	"log/slog"
 	"slices"
 
+	"tap-mysql/internal/login"
 	"tap-mysql/internal/source"
 )
+
+const awsIAM = "aws_iam"
 
 // tlsModes run from the weakest to the strictest.
 var tlsModes = []string{"DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"}
@@ -21,6 +24,9 @@ type connectionConfig struct {
 	Socket      string   `json:"socket"`
 	Database    string   `json:"database"`
 	SessionSQLs []string `json:"session_sqls"`
+
+	PasswordCommand []string `json:"password_command"`
+	Auth            string   `json:"auth"`
 
 	SSL              bool   `json:"ssl"`
 	SSLMode          string `json:"ssl_mode"`
@@ -59,13 +65,34 @@ func (c connectionConfig) options() (source.Options, error) {
 	}
 	mode, modeErr := c.tlsMode()
 	tunnel, tunnelErr := c.Tunnel.options()
+	passwords, passwordsErr := c.passwords()
 	return source.Options{
 		Host: c.Host, Port: c.Port, Socket: c.Socket,
-		User: c.User, Password: c.Password, Database: c.Database,
+		User: c.User, Password: c.Password, Passwords: passwords, Database: c.Database,
 		TLS:         source.TLSOptions{Mode: mode, CA: c.SSLCA, Cert: c.SSLCert, Key: c.SSLKey, ServerName: c.InternalHostname},
 		SSH:         tunnel,
 		SessionSQLs: c.SessionSQLs,
-	}, cmp.Or(modeErr, tunnelErr)
+	}, cmp.Or(modeErr, tunnelErr, passwordsErr)
+}
+
+// passwords gives nil for a fixed password.
+func (c *connectionConfig) passwords() (source.Passwords, error) {
+	switch hasCommand := len(c.PasswordCommand) > 0; {
+	case c.Auth == awsIAM && (hasCommand || c.Password != ""):
+		return nil, errors.New("auth is aws_iam, which makes its own passwords; remove password and password_command")
+	case c.Auth == awsIAM && c.Socket != "":
+		return nil, errors.New("auth is aws_iam, whose tokens name a host and port; remove socket")
+	case c.Auth == awsIAM && login.RDSRegion(c.InternalHostname) != "":
+		// The token must name the endpoint itself, not an alias or the near end of a tunnel.
+		return login.NewRDS(c.InternalHostname, c.Port, c.User)
+	case c.Auth == awsIAM:
+		return login.NewRDS(c.Host, c.Port, c.User)
+	case hasCommand && c.Password != "":
+		return nil, errors.New("both password and password_command are set; remove one of them")
+	case hasCommand:
+		return login.NewCommand(c.PasswordCommand)
+	}
+	return nil, nil //nolint:nilnil // A fixed password is no error.
 }
 
 // tlsMode is never weaker than any setting asks.
@@ -95,6 +122,8 @@ func (c *connectionConfig) tlsFloor() (mode, askedBy string) {
 		return "VERIFY_CA", "verify_mode"
 	case c.SSL:
 		return "REQUIRED", "ssl"
+	case c.Auth == awsIAM:
+		return "REQUIRED", "auth aws_iam"
 	}
 	return "DISABLED", ""
 }

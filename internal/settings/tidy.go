@@ -97,7 +97,9 @@ func (s *setting) tidyArray(path string, array []any, unknown *textfile.Complain
 	}
 	tidied := []any{}
 	for _, item := range array {
-		if item = s.Items.tidy(path, item, unknown); item != nil {
+		if item == "" && s.Items.Secret {
+			tidied = append(tidied, item) // A command's argument may be empty.
+		} else if item = s.Items.tidy(path, item, unknown); item != nil {
 			tidied = append(tidied, item)
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"tap-mysql/internal/fault"
 )
 
@@ -30,11 +32,20 @@ type Options struct {
 	Socket   string
 	User     string
 	Password string
-	Database string
-	TLS      TLSOptions
-	SSH      *SSHOptions
+	// Passwords, if it is set, takes the place of Password.
+	Passwords Passwords
+	Database  string
+	TLS       TLSOptions
+	SSH       *SSHOptions
 	// SessionSQLs run on each new connection, before the settings that the tap depends on.
 	SessionSQLs []string
+}
+
+// Passwords gives a password for each new connection.
+type Passwords interface {
+	Password(ctx context.Context) (string, error)
+	// Advice says what to check when the server refuses one.
+	Advice() string
 }
 
 // Dialer makes connections to one server. It is safe for concurrent use.
@@ -47,6 +58,7 @@ type Dialer struct {
 	warnings          warnings
 	writers           writerWatch
 	refusesPipelining atomic.Bool
+	hasLoggedIn       atomic.Bool
 }
 
 // warnings logs each text once, however many connections come upon its cause.
@@ -104,20 +116,47 @@ func (d *Dialer) Close() {
 }
 
 func (d *Dialer) connect(ctx context.Context) (*Conn, error) {
+	// The server gives a client only a few seconds to log in, so the password comes first.
+	password, err := d.password(ctx)
+	if err != nil {
+		return nil, err
+	}
 	transport, err := d.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := d.login(ctx, transport)
+	stream, err := d.login(ctx, transport, password)
 	if err != nil {
 		_ = transport.Close()
-		return nil, err
+		return nil, d.ifRotating(err)
 	}
+	d.hasLoggedIn.Store(true)
 	conn := &Conn{packets: newPackets(stream), transport: transport, warnings: &d.warnings, writers: &d.writers}
 	if err := d.startSession(ctx, conn); err != nil {
 		return nil, conn.abandon(d.withRemedy(err))
 	}
 	return conn, nil
+}
+
+func (d *Dialer) password(ctx context.Context) (string, error) {
+	if d.options.Passwords == nil {
+		return d.options.Password, nil
+	}
+	password, err := d.options.Passwords.Password(ctx)
+	if err != nil {
+		return "", transientError{err}
+	}
+	return password, nil
+}
+
+// ifRotating lets a refused password be tried again if earlier ones from the same place were good: the server and the
+// store of secrets do not change at the same moment.
+func (d *Dialer) ifRotating(err error) error {
+	if d.options.Passwords != nil && d.hasLoggedIn.Load() && ErrorCode(err) == mysql.ER_ACCESS_DENIED_ERROR {
+		// Only the text is kept, or the error would pass for a missing grant.
+		return transientError{errors.New(err.Error())}
+	}
+	return err
 }
 
 func (d *Dialer) open(ctx context.Context) (net.Conn, error) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -23,7 +24,7 @@ var (
 )
 
 // login authenticates, and gives the stream to speak on: the transport itself, or TLS over it.
-func (d *Dialer) login(ctx context.Context, transport net.Conn) (net.Conn, error) {
+func (d *Dialer) login(ctx context.Context, transport net.Conn, password string) (net.Conn, error) {
 	_ = transport.SetDeadline(time.Now().Add(connectTimeout))
 	stop := context.AfterFunc(ctx, func() { _ = transport.Close() })
 	defer stop()
@@ -34,7 +35,7 @@ func (d *Dialer) login(ctx context.Context, transport net.Conn) (net.Conn, error
 		return nil, d.explainLogin(err, watched, false)
 	}
 	watched.screening = config == nil
-	stream, err := d.authenticate(ctx, watched, config)
+	stream, err := d.authenticate(ctx, watched, config, password)
 	if err != nil {
 		return nil, d.explainLogin(err, watched, config != nil)
 	}
@@ -73,7 +74,7 @@ func (d *Dialer) chooseTLS(conn *loginConn) (*tls.Config, error) {
 	return d.tls, nil
 }
 
-func (d *Dialer) authenticate(ctx context.Context, conn net.Conn, config *tls.Config) (stream net.Conn, err error) {
+func (d *Dialer) authenticate(ctx context.Context, conn net.Conn, config *tls.Config, password string) (stream net.Conn, err error) {
 	defer func() {
 		// go-mysql indexes into the server's packets unchecked.
 		if recover() != nil {
@@ -81,7 +82,7 @@ func (d *Dialer) authenticate(ctx context.Context, conn net.Conn, config *tls.Co
 		}
 	}()
 	dial := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
-	session, err := client.ConnectWithDialer(ctx, d.network, d.address, d.options.User, d.options.Password, d.options.Database, dial,
+	session, err := client.ConnectWithDialer(ctx, d.network, d.address, d.options.User, password, d.options.Database, dial,
 		func(c *client.Conn) error {
 			c.BufferSize = 4096
 			c.SetTLSConfig(config)
@@ -108,6 +109,9 @@ func (d *Dialer) explainLogin(err error, conn *loginConn, secure bool) error {
 	switch {
 	case ErrorCode(err) != 0:
 		return d.withRemedy(err)
+	case unknownPlugin(err) != "":
+		return fmt.Errorf("the account logs in by the %s plugin, which the tap does not have: run ALTER USER %s@'HOST' IDENTIFIED BY 'PASSWORD', "+
+			"or make the tap an account of its own", unknownPlugin(err), Literal(d.options.User))
 	case errors.Is(conn.failure, errCleartext), errors.Is(conn.failure, errNotMySQL):
 		return conn.failure
 	case errors.Is(conn.failure, os.ErrDeadlineExceeded):
@@ -120,12 +124,22 @@ func (d *Dialer) explainLogin(err error, conn *loginConn, secure bool) error {
 	return err
 }
 
+// unknownPlugin finds a plugin's name in an error from go-mysql, which keeps only its text.
+func unknownPlugin(err error) string {
+	_, rest, _ := strings.Cut(err.Error(), "auth plugin '")
+	name, _, _ := strings.Cut(rest, "'")
+	return name
+}
+
 // withRemedy adds what to do about the server's refusal of a session.
 func (d *Dialer) withRemedy(err error) error {
 	var remedy string
 	switch ErrorCode(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
 		remedy = "check user and password, and whether the account requires TLS or a client certificate"
+		if d.options.Passwords != nil {
+			remedy = d.options.Passwords.Advice()
+		}
 	case mysql.ER_PLUGIN_IS_NOT_LOADED:
 		// The server answers so for some users that do not exist, too.
 		remedy = "check user, and that the account's authentication plugin is enabled on the server"

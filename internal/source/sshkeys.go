@@ -1,8 +1,6 @@
 package source
 
 import (
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,27 +12,6 @@ import (
 
 	"tap-mysql/internal/fault"
 )
-
-func loadSigner(key, passphrase string) (ssh.Signer, error) {
-	text, err := readPEM("ssh_tunnel.private_key", key)
-	if err != nil {
-		return nil, err
-	}
-	signer, err := ssh.ParsePrivateKey(text)
-	if errors.As(err, new(*ssh.PassphraseMissingError)) {
-		if passphrase == "" {
-			return nil, fault.Input("ssh_tunnel.private_key is encrypted: set ssh_tunnel.private_key_password")
-		}
-		signer, err = ssh.ParsePrivateKeyWithPassphrase(text, []byte(passphrase))
-	}
-	switch {
-	case errors.Is(err, x509.IncorrectPasswordError):
-		return nil, fault.Input("ssh_tunnel.private_key_password does not unlock the key: correct it")
-	case err != nil:
-		return nil, fault.Input("ssh_tunnel.private_key cannot be read (%v): give a private key in OpenSSH or PEM format", err)
-	}
-	return signer, nil
-}
 
 // hostKeys are the keys that the SSH host may show. With none, any is accepted with a warning.
 type hostKeys struct {
