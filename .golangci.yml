@@ -93,6 +93,11 @@ linters:
           list-mode: lax
           deny: *upwards
           allow: [tap-mysql/internal/ddl, tap-mysql/internal/retry, tap-mysql/internal/table, tap-mysql/internal/fault]
+        login:
+          files: ["${base-path}/internal/login/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/fault]
         ddl-keyset-filter:
           files: ["${base-path}/internal/{ddl,keyset,filter}/*.go", "!$test"]
           list-mode: lax
