@@ -13,18 +13,27 @@ import (
 // not know in a column's row, but passes over these, and drops them when it writes. The first part holds the table's
 // traits, and each other part a column's place and traits, such as "0 auto_increment".
 
-const detailsMark = "details"
+const detailsMark, versionedMark, rowEndMark = "details", "versioned", "row_end"
 
 func storeDetails(d *table.Definition) []string {
 	if d.Partial {
 		return nil
 	}
 	parts := []string{detailsMark + flagWords(tableFlags(d))}
+	if d.RowEnd != "" {
+		parts[0] += " " + versionedMark
+	}
 	for at := range d.Columns {
 		c := &d.Columns[at]
 		traits := flagWords(columnFlags(c))
 		if c.Zerofill != 0 {
 			traits += " zerofill=" + strconv.Itoa(c.Zerofill)
+		}
+		if c.Skipped != 0 {
+			traits += " skipped=" + strconv.Itoa(c.Skipped)
+		}
+		if c.Name == d.RowEnd {
+			traits += " " + rowEndMark
 		}
 		if c.Formula != nil {
 			traits += " formula=" + c.Formula.Digest + flagWords(formulaFlags(c.Formula))
@@ -46,7 +55,10 @@ func loadDetails(d *table.Definition, parts []string) error {
 	if d.Partial = len(parts) == 0; d.Partial {
 		return nil
 	}
-	setFlags(tableFlags(d), strings.Split(parts[0], " "))
+	traits := strings.Split(parts[0], " ")
+	if setFlags(tableFlags(d), traits); slices.Contains(traits, versionedMark) {
+		d.RowEnd = table.HiddenRowEnd
+	}
 	for _, part := range parts[1:] {
 		words := strings.Split(part, " ")
 		c, err := columnAt(d, words[0])
@@ -70,6 +82,12 @@ func loadDetail(d *table.Definition, c *table.Column, trait string) (err error) 
 	switch name, setting, _ := strings.Cut(trait, "="); {
 	case name == "zerofill":
 		c.Zerofill, err = strconv.Atoi(setting)
+	case name == "skipped":
+		var skipped uint64
+		skipped, err = strconv.ParseUint(setting, 10, 16)
+		c.Skipped = int(skipped)
+	case name == rowEndMark:
+		d.RowEnd = c.Name
 	case name == "formula":
 		c.Formula = &table.Formula{Digest: setting}
 	case name == "reads" && c.Formula != nil:
@@ -96,7 +114,9 @@ type namedFlag struct {
 	holds *bool
 }
 
-func tableFlags(d *table.Definition) []namedFlag { return []namedFlag{{"innodb", &d.InnoDB}} }
+func tableFlags(d *table.Definition) []namedFlag {
+	return []namedFlag{{"innodb", &d.InnoDB}, {"open", &d.IsOpen}}
+}
 
 func columnFlags(c *table.Column) []namedFlag {
 	return []namedFlag{{"auto_increment", &c.AutoIncrement}, {"invisible", &c.Invisible}, {"virtual", &c.Virtual}}

@@ -45,12 +45,12 @@ func withEvidence(p position.Position) position.Position {
 
 // filled gives a bookmark in which every stored field is set.
 func filled() Bookmark {
-	definition := &table.Definition{Charset: "utf8mb4", Collation: "utf8mb4_bin", InnoDB: true, Columns: []table.Column{
+	definition := &table.Definition{Charset: "utf8mb4", Collation: "utf8mb4_bin", InnoDB: true, IsOpen: true, RowEnd: "id", Columns: []table.Column{
 		{Name: "id", Type: "bigint"},
 		{
 			Name: `"odd" name`, Type: "enum", Length: 3, Scale: 2, Charset: "latin1", Collation: "latin1_bin",
 			Labels: []string{"a b", "", "<é>"}, Unsigned: true, Nullable: true, Generated: true, OnUpdateNow: true,
-			Zerofill: 4, Virtual: true, AutoIncrement: true, Invisible: true,
+			Skipped: 2, Zerofill: 4, Virtual: true, AutoIncrement: true, Invisible: true,
 			Formula: &table.Formula{Digest: "0123", Inputs: []string{"id"}, BySession: true, Volatile: true, ReadsDefaults: true, HasLooseText: true},
 		},
 	}}

@@ -30,8 +30,6 @@ type Baseline struct {
 	tables     map[table.Name]*table.Table
 	identities map[table.Name]table.Identity
 	meanwhile  Journal
-	// unfit says why the log's rows of a table cannot be trusted to mean what a SELECT shows.
-	unfit map[table.Name]error
 
 	// earlier holds the statements from earlierFrom to start. It is read on demand.
 	earlier     Journal
@@ -73,10 +71,8 @@ func (b *Baseline) describe(ctx context.Context) (err error) {
 		pool, b.start = b.source.Pool(), position.Position{Server: b.source.Server().Identity}
 	}
 	err = pool.Use(ctx, func(conn *source.Conn) (err error) {
-		if b.tables, err = conn.Describe(ctx, b.names); err != nil || b.noLog != nil {
-			return err
-		}
-		return b.findUnfit(ctx, conn)
+		b.tables, err = conn.Describe(ctx, b.names)
+		return err
 	})
 	if err != nil {
 		return err
@@ -86,23 +82,6 @@ func (b *Baseline) describe(ctx context.Context) (err error) {
 		return err
 	}
 	b.meanwhile, err = b.source.JournalSince(ctx, b.names, b.start)
-	return err
-}
-
-func (b *Baseline) findUnfit(ctx context.Context, conn *source.Conn) error {
-	b.unfit = map[table.Name]error{}
-	partly, err := conn.PartlyGranted(ctx, b.names)
-	if err != nil {
-		return err
-	}
-	for _, name := range partly {
-		b.unfit[name] = fmt.Errorf("the user may read only some columns of %s, and the log's rows cannot be read without knowing all; "+
-			"run GRANT SELECT ON %s for the user, and deselect the others", name, name.Quoted())
-	}
-	versioned, err := conn.SystemVersioned(ctx, b.names)
-	for _, name := range versioned {
-		b.unfit[name] = fmt.Errorf("%s is system-versioned, so the log mixes its history with its rows; use FULL_TABLE or INCREMENTAL", name)
-	}
 	return err
 }
 
@@ -147,8 +126,11 @@ func (b *Baseline) LogProblem(t *table.Table) error {
 		return fmt.Errorf("%s uses the %s engine, whose rows can change with no trace in the log; use FULL_TABLE or INCREMENTAL", t.Name, t.Engine)
 	case b.noLog != nil:
 		return b.noLog
-	case b.unfit[t.Name] != nil:
-		return b.unfit[t.Name]
+	case t.RowEnd == table.HiddenRowEnd && t.IsOpen:
+		return fmt.Errorf("%s is system-versioned, and the user cannot see which column tells its history from its rows in the log; "+
+			"grant SELECT on its ROW END column or on the whole table, or use FULL_TABLE or INCREMENTAL", t.Name)
+	case t.Column(t.RowEnd) != nil && t.Column(t.RowEnd).IsInteger():
+		return fmt.Errorf("%s is system-versioned by transaction ids, so the server logs its changes as SQL text; use FULL_TABLE or INCREMENTAL", t.Name)
 	}
 	return b.source.Log().Hides(t.Name)
 }

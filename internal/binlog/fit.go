@@ -24,12 +24,15 @@ func (m *TableMap) Fit(definition *table.Definition) error {
 		return fmt.Errorf("the table map of %s: %w", m.Name, err)
 	}
 	count := len(definition.Columns)
-	if len(m.Columns) < count || !m.mayBeHidden(count, details) {
+	if count > 0 {
+		count = definition.Place(count-1) + 1
+	}
+	if len(m.Columns) < count || !definition.IsOpen && !m.mayBeHidden(count, details) {
 		return fmt.Errorf("the binary log has %d columns for %s, where %d were expected", len(m.Columns), m.Name, count)
 	}
 	for i := range definition.Columns {
-		column := &definition.Columns[i]
-		if difference := details[i].difference(column, m.Columns[i]); difference != "" {
+		column, at := &definition.Columns[i], definition.Place(i)
+		if difference := details[at].difference(column, m.Columns[at]); difference != "" {
 			return fmt.Errorf("the binary log has %s for the column %s of %s", difference, column.Name, m.Name)
 		}
 	}
@@ -48,7 +51,7 @@ func (m *TableMap) mayBeHidden(from int, details []detail) bool {
 				return false
 			}
 		case m.log.server.MariaDB:
-			if stored.Type != mysql.MYSQL_TYPE_LONGLONG && stored != (table.Stored{Type: mysql.MYSQL_TYPE_TIMESTAMP2, Scale: 6}) {
+			if stored.Type != mysql.MYSQL_TYPE_LONGLONG && stored != periodType {
 				return false
 			}
 		case !m.log.server.AtLeast(8, 0, 13) || m.log.server.AtLeast(8, 0, 19):

@@ -22,6 +22,8 @@ func (s *Step) Apply(before *table.Definition) (*table.Definition, []Change, err
 		return before, nil, nil
 	case s.edits == nil, s.Kind != Create && (before == nil || s.Kind != Alter && s.Kind != Reindex):
 		return nil, nil, fmt.Errorf("a step of kind %s gives no definition here", s.Kind)
+	case s.Kind != Create && before.IsOpen:
+		return s.applyToOpen(before)
 	}
 	d := &draft{edits: s.edits, today: s.edits.context.today(s.Table)}
 	d.fillsShadow = d.today != nil && d.context.Today(s.Table) == nil
@@ -87,7 +89,8 @@ func (d *draft) build(database string) error {
 
 // modelOn takes each column of a new table for the one of its name in another.
 func (d *draft) modelOn(model *table.Definition) {
-	d.before = model
+	d.before = new(*model)
+	d.before.IsOpen, d.before.RowEnd = false, ""
 	for i := range d.slots {
 		d.slots[i].was = model.Column(d.slots[i].Name)
 	}
@@ -112,6 +115,10 @@ func (d *draft) finish() (*table.Definition, []Change) {
 func (d *draft) definition() *table.Definition {
 	after := &table.Definition{Charset: d.inherited.charset, Collation: d.inherited.collation, Partial: d.before.Partial}
 	after.InnoDB = d.engine == "innodb" || d.engine == "" && d.before.InnoDB
+	after.IsOpen, after.RowEnd = d.before.IsOpen, cmp.Or(d.rowEnd, d.before.RowEnd)
+	if at := d.findOld(after.RowEnd); at >= 0 {
+		after.RowEnd = d.slots[at].Name
+	}
 	for _, s := range d.slots {
 		after.Columns = append(after.Columns, s.Column)
 	}

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -36,6 +37,8 @@ type edits struct {
 	defaults, conversion charsetClause
 	// engine is in lower case, and empty if none is named.
 	engine string
+	// rowEnd is the RowEnd of a system-versioned table that is being created.
+	rowEnd string
 
 	addsUniqueKey, addsPrimaryKey, dropsPrimaryKey bool
 	// addsRule is true for a CHECK or a partitioning, which old rows may break.
@@ -108,7 +111,10 @@ func (e *edits) readElement(c *cursor, optional bool) {
 		e.addsPrimaryKey, e.addsUniqueKey = true, true
 		e.readRequired(c)
 	case c.accept("PERIOD FOR", "PERIOD IF NOT EXISTS"):
-		e.readRequired(c)
+		isSystemTime := c.sees("SYSTEM_TIME")
+		if e.readRequired(c); isSystemTime && len(e.required) > 0 {
+			e.rowEnd = e.required[len(e.required)-1]
+		}
 	case c.sees("UNIQUE"):
 		// MariaDB keeps a unique key on long values in a hidden column.
 		e.addsUniqueKey, e.needsCopy = true, e.needsCopy || e.context.MariaDB || indexesExpression(c)
@@ -208,6 +214,8 @@ func (e *edits) readOptions(c *cursor) {
 		case c.sees("SELECT", "( SELECT", "( WITH", "( (", "VALUES ROW", "TABLE"), c.sees("VALUES (") && !e.addsRule:
 			e.fail(errQuery)
 			return
+		case c.accept("WITH SYSTEM VERSIONING"):
+			e.rowEnd = cmp.Or(e.rowEnd, table.HiddenRowEnd)
 		case c.accept("PARTITION BY"):
 			e.addsRule = true
 		case c.accept("REMOVE PARTITIONING", "ENCRYPTION", "TABLESPACE"):

@@ -74,10 +74,18 @@ func (j Judge) RetiredAfterCopy(b *bookmarks.Bookmark) []string {
 // Misread names the first column whose values would be wrong if rows of the live table had been decoded with the
 // tracked definition. A table map need not show such a difference, and an earlier run may have sent the rows.
 func (j Judge) Misread(tracked, live *table.Definition) string {
-	for i := range min(len(tracked.Columns), len(live.Columns)) {
-		then, now := &tracked.Columns[i], &live.Columns[i]
+	isOpen := tracked.IsOpen || live.IsOpen
+	for i := range tracked.Columns {
+		then, at := &tracked.Columns[i], i
+		if isOpen {
+			at = live.Find(then.Name)
+		}
+		if at < 0 || at >= len(live.Columns) {
+			continue
+		}
+		now := &live.Columns[at]
 		keepsLabels := len(then.Labels) <= len(now.Labels) && slices.Equal(then.Labels, now.Labels[:len(then.Labels)])
-		differs := then.Name != now.Name || then.Charset != now.Charset || !keepsLabels
+		differs := then.Name != now.Name || tracked.Place(i) != live.Place(at) || then.Charset != now.Charset || !keepsLabels
 		if differs && (j.Shape.Declares(then.Name) || j.Shape.Declares(now.Name)) {
 			return now.Name
 		}

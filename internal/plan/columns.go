@@ -30,7 +30,8 @@ func (p *planner) buildShape(live *table.Table) (err error) {
 	if len(shape.Columns) == 0 {
 		return fault.Input("no column of %s is selected; select at least one, or deselect the stream", live.Name)
 	}
-	if b.Method == spec.LogBased && b.Definition != nil && b.Delivered.Known && !p.sendsColumns() {
+	// A column that the user no longer sees may have been revoked rather than dropped.
+	if b.Method == spec.LogBased && b.Definition != nil && b.Delivered.Known && !p.sendsColumns() && !live.IsOpen {
 		shape.Departed = p.departedColumns(live)
 	}
 	if w.Stream.Where != "" {

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -161,7 +162,9 @@ func (t *Table) alter(s *ddl.Step, event *binlog.Event) error {
 		return cannotFollow("the statement at %s changed the table in a way that the tap cannot follow", event.Start)
 	}
 	after, changes, err := s.Apply(before)
-	if err != nil {
+	if errors.Is(err, ddl.ErrPlacesUnknown) {
+		return nil // No delivered value has changed, and a row that needs the places is answered when it comes.
+	} else if err != nil {
 		return cannotFollow("the ALTER at %s cannot be followed (%v)", event.Start, err)
 	}
 	t.setDefinition(after)

@@ -21,21 +21,24 @@ type ChangeReader struct {
 	before, after binlog.Image
 }
 
-// Each visits the changes of an event, except those that lie outside the row filter both before and after.
+// Each visits the changes of an event, except those that lie outside the row filter both before and after,
+// and those of a system-versioned table's history.
 func (r *ChangeReader) Each(event *binlog.Event, decoder *Decoder, visit func(*Change) error) error {
 	r.change = Change{Event: event, Decoder: decoder}
 	c := &r.change
+	var before, after *binlog.Image
 	if event.Rows.Operation != binlog.Insert {
-		c.Before = &r.before
+		before = &r.before
 	}
 	if event.Rows.Operation != binlog.Delete {
-		c.After = &r.after
+		after = &r.after
 	}
 	for {
 		more, err := event.Rows.Next(&r.before, &r.after)
 		if err != nil || !more {
 			return err
 		}
+		c.Before, c.After = decoder.rowEnd.Current(before, after)
 		if err := c.applyFilter(); err != nil {
 			return err
 		}
@@ -49,6 +52,7 @@ func (r *ChangeReader) Each(event *binlog.Event, decoder *Decoder, visit func(*C
 }
 
 func (c *Change) applyFilter() (err error) {
+	c.Was, c.Is = filter.Out, filter.Out
 	if c.Before != nil && c.After != nil {
 		c.Decoder.InheritKey(c.Before, c.After)
 	}

@@ -19,6 +19,7 @@ type Decoder struct {
 	Encoder
 	definition *table.Definition
 	stored     []table.Stored
+	rowEnd     binlog.RowEnd
 	// exact is false when these rows cannot give a record that fits today's SCHEMA.
 	exact bool
 	// findable is false when their keys cannot be looked up in today's table.
@@ -51,7 +52,7 @@ func (s *Shape) DecoderOf(past Past, tableMap *binlog.TableMap) (*Decoder, error
 		return nil, err
 	}
 	definition := past.Renamed
-	d := &Decoder{Encoder: Encoder{shape: s}, definition: definition, stored: tableMap.Columns, exact: true}
+	d := &Decoder{Encoder: Encoder{shape: s}, definition: definition, stored: tableMap.Columns, rowEnd: tableMap.RowEnd(past.Logged), exact: true}
 	for _, column := range s.Columns {
 		cell, err := d.cellFor(column)
 		if err != nil {
@@ -119,6 +120,7 @@ func (d *Decoder) cellFor(declared *table.Column) (Cell, error) {
 
 func (d *Decoder) cellAt(at int) (Cell, error) {
 	column := &d.definition.Columns[at]
+	at = d.definition.Place(at)
 	codec, err := value.FromLog(column, d.stored[at], d.shape.Options(column.Name))
 	if err != nil {
 		return Cell{}, fmt.Errorf("column %s: %w", column.Name, err)

@@ -16,8 +16,6 @@ import (
 type keyHints struct {
 	// key has the columns of the primary key, or of the unique index that the server uses in its place.
 	key []string
-	// rowEnd is the ROW END column of a system-versioned table that declares one.
-	rowEnd string
 }
 
 // readColumns fills in the tables' columns.
@@ -29,6 +27,7 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 	hints := make(map[*table.Table]keyHints, len(grouped))
 	for t, rows := range grouped {
 		var hint keyHints
+		var position int64
 		for _, row := range rows {
 			extra := strings.ToLower(row.Text(6))
 			column := table.Column{
@@ -40,13 +39,14 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 				Invisible:     strings.Contains(extra, "invisible"),
 				OnUpdateNow:   strings.Contains(extra, "on update"),
 			}
+			column.Skipped, position = int(row.Int(0)-position-1), row.Int(0)
 			setType(&column, row.Text(2), row.Text(3), row.Text(5))
 			t.Columns, t.ColumnTypes = append(t.Columns, column), append(t.ColumnTypes, row.Text(3))
 			if row.Text(7) == "PRI" {
 				hint.key = append(hint.key, column.Name)
 			}
 			if c.server.MariaDB && row.Text(8) == "ROW END" {
-				hint.rowEnd = column.Name
+				t.RowEnd = column.Name
 			}
 		}
 		hints[t] = hint

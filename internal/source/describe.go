@@ -64,22 +64,6 @@ func (c *Conn) DatabaseDefaults(ctx context.Context, database string) (charset, 
 	return charset, collation, nil
 }
 
-// SystemVersioned gives those of the named tables for which MariaDB keeps history. SELECT shows their
-// current rows, but the log also has an insert for each historical row, and an update for a delete.
-func (c *Conn) SystemVersioned(ctx context.Context, names []table.Name) ([]table.Name, error) {
-	if !c.server.MariaDB {
-		return nil, nil
-	}
-	var versioned []table.Name
-	err := c.eachRow(ctx, tableScope(c.server, names), "TABLES", "TABLE_TYPE", func(name table.Name, row Row) {
-		if row.Text(0) == "SYSTEM VERSIONED" {
-			versioned = append(versioned, name)
-		}
-	})
-	slices.SortFunc(versioned, compareNames)
-	return versioned, err
-}
-
 func (c *Conn) findDatabases(ctx context.Context, wanted []string) ([]string, error) {
 	visible, err := c.ListDatabases(ctx)
 	if err != nil {
@@ -124,7 +108,7 @@ func (c *Conn) readWhole(ctx context.Context, within scope, expected []table.Nam
 		}
 		maps.Copy(found, again)
 	}
-	return found, c.warnOfPartialGrants(ctx, found)
+	return found, c.markPartlyGranted(ctx, found)
 }
 
 // readTables gives as doubtful the tables that show no columns, which are left out, or lack their key.
@@ -137,6 +121,9 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 		t := &table.Table{Name: name, IsView: strings.HasSuffix(row.Text(0), "VIEW"), Engine: row.Text(1), EstimatedRows: row.Int(2)}
 		t.Charset, t.Collation = parseCollation(row.Text(3))
 		t.InnoDB = strings.EqualFold(t.Engine, "InnoDB")
+		if row.Text(0) == "SYSTEM VERSIONED" {
+			t.RowEnd = table.HiddenRowEnd
+		}
 		t.OnMySQL57 = !c.server.MariaDB && c.server.Major < 8
 		found[c.server.Fold(name)] = t
 	})

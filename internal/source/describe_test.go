@@ -178,9 +178,7 @@ func TestMariaDBTables(t *testing.T) {
 		expect(t, &table.Index{Name: "PRIMARY", Columns: []string{"id"}, Unique: true}, found.Key())
 	}
 	expect(t, table.Index{Name: "body", Columns: []string{"body"}, Unique: true, Unordered: true}, tables[2].Indexes[1])
-	versioned, err := conn.SystemVersioned(t.Context(), namesOf(tables))
-	check(t, err)
-	expect(t, in(db, "explicit", "implicit"), versioned)
+	expect(t, []string{"e", table.HiddenRowEnd, ""}, []string{tables[0].RowEnd, tables[1].RowEnd, tables[2].RowEnd})
 }
 
 func namesOf(tables []*table.Table) (names []table.Name) {
@@ -266,9 +264,7 @@ func TestColumnGrants(t *testing.T) {
 		if part := found[names[0]]; len(found) != 2 || len(part.Columns) != 1 || part.Key() != nil {
 			t.Errorf("got %d tables, and %+v", len(found), part)
 		}
-		partial, err := conn.PartlyGranted(t.Context(), names)
-		check(t, err)
-		expect(t, names[:1], partial)
+		expect(t, []bool{true, false}, []bool{found[names[0]].IsOpen, found[names[1]].IsOpen})
 		expect(t, 1, logged.count("only some columns of "+db))
 	})
 }

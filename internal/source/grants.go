@@ -54,38 +54,30 @@ func (all grants) cover(privilege, database string) bool {
 	return held
 }
 
-// PartlyGranted gives those of the named tables of which the user may read only some columns. Describe shows
-// no others, so its definition of such a table does not say where a value lies in the log's rows.
-func (c *Conn) PartlyGranted(ctx context.Context, names []table.Name) ([]table.Name, error) {
+// markPartlyGranted opens the definitions of the tables of which the user may read only some columns. The server lists no
+// others, but numbers these among all.
+func (c *Conn) markPartlyGranted(ctx context.Context, found tableSet) error {
 	all, err := c.readGrants(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	onColumns := slices.DeleteFunc(all, func(g grant) bool { return !strings.Contains(g.privileges, "(") })
-	var partial []table.Name
-	for _, name := range names {
-		if !slices.ContainsFunc(onColumns, func(g grant) bool { return strings.Contains(strings.ToLower(g.object), name.Folded().Quoted()) }) {
-			continue
-		}
-		switch err := c.Exec(ctx, "SELECT * FROM "+name.Quoted()+" LIMIT 0"); {
-		case isDenied(err):
-			partial = append(partial, name)
-		case err != nil && !isRefusal(err):
-			return nil, fmt.Errorf("checking the grants on %s: %w", name, err)
-		}
-	}
-	return partial, nil
-}
-
-func (c *Conn) warnOfPartialGrants(ctx context.Context, found tableSet) error {
-	names := make([]table.Name, 0, len(found))
 	for _, t := range found {
-		names = append(names, t.Name)
+		if slices.ContainsFunc(onColumns, func(g grant) bool { return strings.Contains(strings.ToLower(g.object), t.Name.Folded().Quoted()) }) {
+			err := c.Exec(ctx, "SELECT * FROM "+t.Name.Quoted()+" LIMIT 0")
+			if err != nil && !isRefusal(err) {
+				return fmt.Errorf("checking the grants on %s: %w", t.Name, err)
+			}
+			// The star leaves out invisible columns.
+			t.IsOpen = isDenied(err) || slices.ContainsFunc(t.Columns, func(column table.Column) bool { return column.Skipped > 0 })
+		}
+		for i := 0; i < len(t.Columns) && !t.IsOpen; i++ {
+			t.Columns[i].Skipped = 0
+		}
+		if t.IsOpen && !t.IsView && t.Key() == nil {
+			c.warnings.once(fmt.Sprintf("the user may read only some columns of %s, and they hold no key; "+
+				"if the table has one, GRANT SELECT on its columns too", t.Name))
+		}
 	}
-	partial, err := c.PartlyGranted(ctx, names)
-	for _, name := range partial {
-		c.warnings.once(fmt.Sprintf("the user may read only some columns of %s, and a key that needs the others is not used: "+
-			"to sync all of it, or from the log, GRANT SELECT ON %s", name, name.Quoted()))
-	}
-	return err
+	return nil
 }

@@ -32,7 +32,7 @@ func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hi
 		parts := map[string][]indexPart{}
 		for _, row := range rows {
 			// MariaDB appends the ROW END column to unique indexes. All current rows have the same value there.
-			if end := hints[t].rowEnd; end != "" && row.Text(2) == end && row.Int(0) > 1 {
+			if t.RowEnd != "" && row.Text(2) == t.RowEnd && row.Int(0) > 1 {
 				continue
 			}
 			t.HasSearchIndex = t.HasSearchIndex || slices.Contains(searchMethods, row.Text(4))

@@ -37,6 +37,8 @@ type Column struct {
 	Invisible     bool
 	// OnUpdateNow is true for ON UPDATE CURRENT_TIMESTAMP.
 	OnUpdateNow bool
+	// Skipped counts the columns just before this one that an open Definition leaves out.
+	Skipped int
 }
 
 // IsInteger reports whether the column is one of the five integer types.

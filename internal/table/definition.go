@@ -20,6 +20,22 @@ type Definition struct {
 	// Partial is true if it is not known which columns are ZEROFILL, virtual, AUTO_INCREMENT or invisible, as in
 	// a bookmark of release 0.1.0.
 	Partial bool
+	// IsOpen is true if the table may have more columns than are listed, as when the user may read only some.
+	IsOpen bool
+	// RowEnd is set for a system-versioned table. It names the ROW END column, or is HiddenRowEnd if none is listed.
+	RowEnd string
+}
+
+// HiddenRowEnd is a name that no column can have.
+const HiddenRowEnd = " "
+
+// Place gives the place that a listed column has among all of the table's, and so in the log's rows.
+func (d *Definition) Place(at int) int {
+	place := at
+	for i := 0; d.IsOpen && i <= at; i++ {
+		place += d.Columns[i].Skipped
+	}
+	return place
 }
 
 // Find gives the place of a column, or -1. Column names ignore case, as they do on the server.
@@ -47,7 +63,7 @@ func (d *Definition) Names() []string {
 // SameLayout reports whether a row stored under one definition reads the same under the other.
 func (d *Definition) SameLayout(other *Definition) bool {
 	return slices.EqualFunc(d.Columns, other.Columns, func(a, b Column) bool {
-		return a.Name == b.Name && a.SameStorage(&b)
+		return a.Name == b.Name && a.Skipped == b.Skipped && a.SameStorage(&b)
 	})
 }
 

@@ -40,5 +40,6 @@ func (d *Definition) Computes(column *Column, test func(*Formula) bool) bool {
 
 // MayLogAnotherValue reports whether the value that a writer logs for the column may not be the one that SELECT gives.
 func (t *Table) MayLogAnotherValue(column *Column) bool {
-	return column.Virtual && (t.LogsVirtualsEarly || t.Computes(column, func(f *Formula) bool { return f.BySession }))
+	// A formula may read columns that the user cannot see.
+	return column.Virtual && (t.LogsVirtualsEarly || t.IsOpen || t.Computes(column, func(f *Formula) bool { return f.BySession }))
 }
