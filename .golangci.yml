@@ -55,6 +55,10 @@ linters:
           files: ["${base-path}/internal/{osc,plan}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc]
+        masks:
+          files: ["${base-path}/internal/masks/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan, *osc, {pkg: tap-mysql/internal/plan, desc: *up}]
         baseline-emit:
           files: ["${base-path}/internal/{baseline,emit}/*.go", "!$test"]
           list-mode: lax
@@ -72,14 +76,16 @@ linters:
           files: ["${base-path}/{bookmarks,catalog}/*.go", "!$test"]
           list-mode: lax
           deny: &upwards [{pkg: tap-mysql/, desc: *up}]
-          allow: [tap-mysql/internal/memo, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
+          allow: [tap-mysql/internal/convert, tap-mysql/internal/glob,
+                  tap-mysql/internal/memo, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
                   tap-mysql/internal/value, tap-mysql/internal/position, tap-mysql/internal/textfile,
                   tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
         rows:
           files: ["${base-path}/internal/rows/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
+          allow: [tap-mysql/internal/convert,
+                  tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
                   tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/spec,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
         binlog:
@@ -103,6 +109,11 @@ linters:
           list-mode: lax
           deny: *upwards
           allow: [tap-mysql/internal/value, tap-mysql/internal/table, tap-mysql/internal/fault]
+        convert:
+          files: ["${base-path}/internal/convert/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/value, tap-mysql/internal/spec, tap-mysql/internal/table]
         value:
           files: ["${base-path}/internal/value/**", "!$test"]
           list-mode: lax
@@ -119,7 +130,7 @@ linters:
           deny: *upwards
           allow: [tap-mysql/internal/table, tap-mysql/internal/fault, tap-mysql/internal/profile]
         table-fault-retry-profile:
-          files: ["${base-path}/internal/{spool,table,fault,retry,profile}/*.go", "!$test"]
+          files: ["${base-path}/internal/{glob,spool,table,fault,retry,profile}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
         loader:

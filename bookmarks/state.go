@@ -105,17 +105,19 @@ func (s *State) Get(name string) (Bookmark, error) {
 	return bookmark, s.refuseMistypedKey(name)
 }
 
+// mostColumns is twice what a server allows.
+const mostColumns = 2 * 4096
+
 // checkColumnCounts refuses lists that no table could have filled, since a run compares each column with the others.
 func (b *Bookmark) checkColumnCounts() error {
-	const most = 2 * 4096 // Twice what a server allows.
 	switch {
-	case b.Definition != nil && len(b.Definition.Columns) > most:
+	case b.Definition != nil && len(b.Definition.Columns) > mostColumns:
 		return damaged("definition")
-	case b.Mark != nil && b.Mark.Definition != nil && len(b.Mark.Definition.Columns) > most:
+	case b.Mark != nil && b.Mark.Definition != nil && len(b.Mark.Definition.Columns) > mostColumns:
 		return damaged("mark_definition")
-	case len(b.Delivered.Omitted) > most:
+	case len(b.Delivered.Omitted) > mostColumns:
 		return damaged("omitted_columns")
-	case len(b.Delivered.Withheld) > most:
+	case len(b.Delivered.Withheld) > mostColumns:
 		return damaged("withheld_columns")
 	}
 	return nil

@@ -68,7 +68,11 @@ func filled() Bookmark {
 		Memo: memo.Memo{
 			IsKeyTyped: true, Floor: &memo.Floor{From: positionAt(150), Value: []byte(`"b"`)}, IsGone: true, Overlap: positionAt(300),
 			Identity: table.Identity{Server: "a 8.4.2", InnoDB: "1071", Created: time.Unix(1_700_000_000, 0).UTC()},
-			Member:   spec.Member{Stream: "orders", SourceName: "eu", Table: table.Name{Database: "a.b", Table: "c"}}, Unconfirmed: []string{"51b0e7c2a94d3f16"},
+			Columns: memo.Columns{
+				Sent: []memo.Sent{{Column: "mail", Options: "mask=hash"}}, Patterns: []string{"shop-*"}, Inherited: []string{"shop-users"},
+				Links: []memo.Link{{Column: "mail", Kind: memo.Renamed, Origin: "email"}}, HasLeft: true, SealedRanges: "1:AAAA",
+			},
+			Member: spec.Member{Stream: "orders", SourceName: "eu", Table: table.Name{Database: "a.b", Table: "c"}}, Unconfirmed: []string{"51b0e7c2a94d3f16"},
 			Revision: 7, ColumnIDs: memo.ColumnIDs{Added: 1, ByName: map[string]string{"title": "name", "name": "name#1"}},
 		},
 	}

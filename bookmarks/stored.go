@@ -17,9 +17,9 @@ const newestFormat = 2
 
 // formatVersion gives the lowest state_version whose readers understand the bookmark. One that knows nothing of merged
 // streams would send a member's later changes to a stream that lacks its rows, and one that knows nothing of hints would
-// lose the columns' ids, and trust a hint that was not carried out.
+// lose the columns' ids, and trust a hint that was not carried out. One that knows nothing of column options would go on in the clear.
 func (b *Bookmark) formatVersion() whole {
-	if b.Memo.Member.IsSet() || b.Memo.HasChangedColumns() {
+	if b.Memo.Member.IsSet() || b.Memo.HasChangedColumns() || b.Memo.Columns.IsSet() {
 		return 2
 	}
 	return 1
@@ -72,10 +72,12 @@ type stored struct {
 	MarkDefinition storedDefinition `json:"mark_definition"`
 
 	storedMemo
+	storedColumns
 }
 
 // encode gives the bookmark as one line of JSON.
 func (b *Bookmark) encode() json.RawMessage {
+	b = b.withoutPrivateValues()
 	s := stored{
 		StateVersion: b.formatVersion(), Method: text(b.Method), CatalogMethod: text(b.CatalogMethod),
 		Resync: flag(b.Resync), Warnings: append([]string{}, b.Warnings...), Version: whole(b.Version),
@@ -86,7 +88,7 @@ func (b *Bookmark) encode() json.RawMessage {
 		Unversioned: flag(b.Unversioned), Bridging: flag(b.Bridging),
 		Table: text(b.Delivered.Table), KeyProperties: orNull(b.Delivered.Key), Where: text(b.Delivered.Where), Omitted: orNull(b.Delivered.Omitted),
 		Retired: orNull(b.Delivered.Retired), Withheld: orNull(b.Delivered.Withheld),
-		Definition: storeDefinition(b.Definition), storedMemo: storeMemo(&b.Memo),
+		Definition: storeDefinition(b.Definition), storedMemo: storeMemo(&b.Memo), storedColumns: storeColumns(&b.Memo.Columns),
 	}
 	s.Digests, s.LogEvidence = s.digests(), storeEvidence(b.Position)
 	if b.Delivered.Known {
@@ -124,7 +126,7 @@ func decode(raw json.RawMessage) (Bookmark, error) {
 			Table: string(s.Table), Omitted: s.Omitted, Retired: s.Retired, Withheld: s.Withheld,
 		},
 	}
-	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo} {
+	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo, s.loadColumns} {
 		if err := load(&b); err != nil {
 			return Bookmark{}, err
 		}

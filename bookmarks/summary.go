@@ -51,6 +51,8 @@ func (b *Bookmark) unfinishedWork() string {
 			reached += fmt.Sprintf(", with %d more ranges", others)
 		}
 		return reached
+	case b.Copy != nil && b.Memo.Columns.SealedRanges != "":
+		return "under way, at a masked key"
 	case b.Copy != nil:
 		return "begun"
 	case b.Bridging:

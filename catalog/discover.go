@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mysql/internal/convert"
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/source"
@@ -64,6 +65,11 @@ type columnFacts struct {
 
 // Discover writes the catalog of the databases, which may be globs, or of all but the system's when none is named.
 func Discover(ctx context.Context, conn *source.Conn, databases []string, values spec.Values, out io.Writer) error {
+	return DiscoverConverted(ctx, conn, databases, values, convert.Discovery{}, out)
+}
+
+// DiscoverConverted is Discover for a config that gives columns options.
+func DiscoverConverted(ctx context.Context, conn *source.Conn, databases []string, values spec.Values, options convert.Discovery, out io.Writer) error {
 	tables, err := discoverTables(ctx, conn, databases)
 	if err != nil {
 		return fmt.Errorf("discovery failed: %w", err)
@@ -89,7 +95,9 @@ func Discover(ctx context.Context, conn *source.Conn, databases []string, values
 				other.Quoted(), t.Name.Quoted(), id)
 		}
 		owners[id] = t.Name
-		streams = append(streams, describe(t, values))
+		stream := describe(t, values)
+		stream.convert(t, values, options)
+		streams = append(streams, stream)
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")

@@ -1,43 +1,20 @@
 package catalog
 
 import (
-	"path"
 	"slices"
 	"strings"
+
+	"tap-mysql/internal/glob"
 )
 
-const wildcards = `*?[\`
-
-// longestGlob is far beyond any that is meant. Each match reads the whole glob.
-const longestGlob = 4096
+const wildcards = glob.Wildcards
 
 // Match reports whether a shell glob matches a name. A name always matches itself, whatever it holds.
-func Match(glob, name string) bool {
-	if glob == name || isLiteral(glob) {
-		return glob == name
-	}
-	// path.Match spells negation with ^, and stops at slashes, which a table's name may hold but a NUL cannot.
-	glob = strings.ReplaceAll(glob, "[!", "[^")
-	matched, _ := path.Match(strings.ReplaceAll(glob, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-	return matched
-}
+func Match(pattern, name string) bool { return glob.Match(pattern, name) }
 
-// isLiteral holds for a malformed glob too, such as "price[", which can only be a name.
-func isLiteral(glob string) bool {
-	if len(glob) > longestGlob || !strings.ContainsAny(glob, wildcards) {
-		return true
-	}
-	_, err := path.Match(glob, "")
-	return err != nil
-}
+func isLiteral(pattern string) bool { return glob.IsLiteral(pattern) }
 
-// specificity ranks globs: a plain name first, then by the characters that must match.
-func specificity(glob string) int {
-	if isLiteral(glob) {
-		return 1 << 30
-	}
-	return len(glob) - strings.Count(glob, "*") - strings.Count(glob, "?")
-}
+func specificity(pattern string) int { return glob.Specificity(pattern) }
 
 // globIndex finds the globs of a list that match a stream without trying each, since a generated config has one
 // for every table.

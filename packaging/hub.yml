@@ -143,6 +143,11 @@ settings:
     label: Streams
     kind: object
     description: Options for single streams, keyed by a stream's name or a glob. Where several keys match, the more specific one wins, option by option.
+  - name: mask_secret
+    label: Mask Secret
+    kind: string
+    sensitive: true
+    description: Key that makes the mask `hash` an HMAC-SHA-256, so that a value cannot be found by hashing guesses. It also seals the cursor of a copy by a masked key.
   - name: stream_name_format
     label: Stream Name Format
     kind: string

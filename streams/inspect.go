@@ -49,7 +49,7 @@ func Inspect(ctx context.Context, job Job) (*Inspection, error) {
 	inspection := &Inspection{base: base, throttle: throttle.New(job.Run)}
 	for _, e := range r.entries {
 		wanted := &e.feed.Spec
-		work, err := plan.Describe(ctx, e.request(&job), base)
+		work, err := plan.Describe(ctx, e.request(&r.job), base)
 		if errors.Is(err, plan.ErrTableGone) {
 			if err = plan.RefuseMissing(wanted); err == nil {
 				slog.Warn(fmt.Sprintf("skipped %s: %v", wanted.Table, plan.ErrTableGone), "stream", wanted.Name)
@@ -107,5 +107,5 @@ func (i *Inspection) Changed(ctx context.Context, s *Inspected, visit func(keyse
 	if err != nil {
 		return false, err
 	}
-	return false, w.Shape.Tokens(ctx, i.base.Rows(), rows.Query{Where: newer, Extra: w.Shape.Key}, visit)
+	return false, w.Shape.SentKeys(ctx, i.base.Rows(), rows.Query{Where: newer}, visit)
 }

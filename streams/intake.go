@@ -40,6 +40,9 @@ func (in *intake) run(ctx context.Context) (err error) {
 	if in.base, err = in.source.Take(ctx, tablesOf(in.entries)); err != nil {
 		return err
 	}
+	if err := review(ctx, in.job, in.entries, in.base); err != nil {
+		return err
+	}
 	in.gone = map[*entry][]step.Step{}
 	if err := in.each(func(e *entry) error { return in.plan(ctx, e) }); err != nil {
 		return err

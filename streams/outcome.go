@@ -65,8 +65,17 @@ type entry struct {
 func (e *entry) request(job *Job) plan.Request {
 	return plan.Request{
 		Stream: &e.feed.Spec, Run: &job.Run, Bookmark: e.feed.Bookmark(), Notices: &e.feed.Notices, IsRepeat: e.feed.IsAnnounced(),
-		StateTaken: e.stateTaken,
+		StateTaken: e.stateTaken, Masks: job.masks,
 	}
+}
+
+// review comes before any of the entries is planned at the baseline.
+func review(ctx context.Context, job *Job, entries []*entry, base *baseline.Baseline) error {
+	requests := make([]plan.Request, len(entries))
+	for i, e := range entries {
+		requests[i] = e.request(job)
+	}
+	return plan.Review(ctx, job.masks, requests, base)
 }
 
 // concludeAll settles what comes next for each feed that has no more to do under its plan.

@@ -25,6 +25,8 @@ type Outlook struct {
 	Plan    string
 	// Warnings holds the standing warnings, and then those of this run.
 	Warnings []string
+	// ColumnNotes says what is masked, converted or withheld for a mask's sake.
+	ColumnNotes []string
 	// Problem is why the stream would fail.
 	Problem error
 }
@@ -39,7 +41,7 @@ func Preview(ctx context.Context, job Job) ([]Outlook, error) {
 	outlooks := make([]Outlook, len(r.entries))
 	var logged []table.Name
 	for i, e := range r.entries {
-		if outlooks[i] = e.preview(ctx, &job, base); emit.IsLostSource(outlooks[i].Problem) {
+		if outlooks[i] = e.preview(ctx, &r.job, base); emit.IsLostSource(outlooks[i].Problem) {
 			return nil, outlooks[i].Problem
 		}
 		if outlooks[i].Method == spec.LogBased {
@@ -63,6 +65,9 @@ func takeBaseline(ctx context.Context, job Job) (*run, *baseline.Baseline, error
 	}
 	source := baseline.NewSource(job.Dialer, job.Run.ServerID)
 	base, err := source.Take(ctx, tablesOf(r.entries))
+	if err == nil {
+		err = review(ctx, &r.job, r.entries, base)
+	}
 	if err != nil {
 		source.Close()
 	}
@@ -72,7 +77,7 @@ func takeBaseline(ctx context.Context, job Job) (*run, *baseline.Baseline, error
 func (e *entry) preview(ctx context.Context, job *Job, base *baseline.Baseline) Outlook {
 	request := e.request(job)
 	work, err := plan.Make(ctx, request, base)
-	outlook := Outlook{Stream: request.Stream.Name, Method: work.Bookmark.Method, ReplicationKey: work.Bookmark.Key.Column, Plan: work.Description}
+	outlook := Outlook{Stream: request.Stream.Name, Method: work.Bookmark.Method, ReplicationKey: work.Bookmark.Key.Column, Plan: work.Description, ColumnNotes: work.ColumnNotes}
 	for _, warning := range work.Bookmark.Warnings {
 		outlook.Warnings = append(outlook.Warnings, "standing warning: "+warning)
 	}

@@ -19,6 +19,7 @@ import (
 	"tap-mysql/bookmarks"
 	"tap-mysql/catalog"
 	"tap-mysql/internal/emit"
+	"tap-mysql/internal/masks"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/retry"
 	"tap-mysql/internal/source"
@@ -36,6 +37,8 @@ type Job struct {
 	Progress *progress.Reporter
 	// Scout, unless it is nil, finds the tables that appear while the run follows the log.
 	Scout *catalog.Scout
+
+	masks *masks.Tracker
 }
 
 // run is what lasts from one session to the next.
@@ -84,6 +87,7 @@ func Sync(ctx context.Context, job Job) error {
 
 func newRun(job Job) (*run, error) {
 	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run), streams: map[string]*emit.Stream{}, wasMerged: map[string]string{}}
+	r.job.masks = masks.NewTracker(job.Run.Columns, job.State, r.output.Bookmarks)
 	r.cadence = newCadence(r.output, job.Run)
 	if !job.Run.Follow {
 		r.job.Scout = nil

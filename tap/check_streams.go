@@ -62,6 +62,7 @@ func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, out
 			return err
 		}
 		c.keys(t, outlook)
+		c.columns(outlook)
 		c.line("next run", fmt.Sprintf("%s: %s", outlook.Method, outlook.Plan))
 	}
 	for _, warning := range outlook.Warnings {

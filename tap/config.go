@@ -28,6 +28,9 @@ type config struct {
 	Select           []string  `json:"select"`
 	IncludeNewTables bool      `json:"include_new_tables"`
 
+	MaskSecret string `json:"mask_secret"`
+	columns    *spec.Columns
+
 	Target            string       `json:"target"`
 	Tinyint1AsBoolean bool         `json:"tinyint1_as_boolean"`
 	DateAsDatetime    bool         `json:"date_as_datetime"`
@@ -97,7 +100,7 @@ func loadConfig(sources []string) (*config, error) {
 	target, _ := values["target"].(string)
 	values.AddDefaults(profile.Named(target).Defaults)
 	c := new(config)
-	if err := cmp.Or(values.Decode(c), c.Validate()); err != nil {
+	if err := cmp.Or(values.Decode(c), c.Validate(), c.readColumns(values)); err != nil {
 		return nil, fault.Input("config: %w", err)
 	}
 	if c.IncludeNewTables && len(c.Select) == 0 {
@@ -115,7 +118,7 @@ func (c *config) run() (spec.Run, error) {
 	target := profile.Named(c.Target)
 	batch, err := c.Batch.resolve(&target)
 	return spec.Run{
-		Target: target,
+		Target: target, Columns: c.columns,
 		Values: spec.Values{
 			Tinyint1AsBoolean: c.Tinyint1AsBoolean, DateAsDatetime: c.DateAsDatetime,
 			DecimalAsString: c.DecimalAsString, JSONAsString: c.JSONAsString,

@@ -47,6 +47,9 @@ func Open(inputs Inputs) (*Tap, error) {
 		return nil, fault.Input("config: %w", err)
 	}
 	run.Follow = run.Follow || inputs.Follow
+	if run.Columns != nil {
+		run.Columns.SelectionNames = inputs.Catalog == ""
+	}
 	options, err := c.options()
 	if err != nil {
 		return nil, fault.Input("config: %w", err)
@@ -74,7 +77,7 @@ func (t *Tap) Discover(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer conn.Close()
-	return catalog.Discover(ctx, conn, t.config.databases(), t.run.Values, out)
+	return catalog.DiscoverConverted(ctx, conn, t.config.databases(), t.run.Values, t.discovery(), out)
 }
 
 // Sync writes the Singer messages of the selected streams. The reporter may be nil.

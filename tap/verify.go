@@ -26,6 +26,8 @@ type Verification struct {
 	JSON bool
 	// Repair, unless it is nil, is given the Singer messages that mend the differences.
 	Repair io.Writer
+	// OverwriteHashes repairs a stream even if the target holds hashes where the tap sends clear values, as after a mapper.
+	OverwriteHashes bool
 }
 
 // Verify compares the selected streams with a destination. The reporter may be nil.
@@ -46,6 +48,7 @@ func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Rep
 	defer pool.Close()
 	report, err := verify.Run(ctx, verify.Job{
 		Source: pool, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Run: t.run, Progress: reporter,
+		OverwriteHashes: v.OverwriteHashes,
 	})
 	reporter.Close() // Its bars would run into the report.
 	if err != nil {

@@ -75,7 +75,7 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	if !isUnknown {
 		return fault.Input("%w; %s", err, seeHelp)
 	}
-	if name == "against" || name == "repair" {
+	if name == "against" || name == "repair" || name == "overwrite-hashes" {
 		return fault.Input("--%s is a flag of verify; write it after that word", name)
 	}
 	var known []string

@@ -115,3 +115,8 @@ func (b *Baseline) LaterEntries(ctx context.Context, name table.Name) ([]Entry, 
 	later, err := b.source.JournalSince(ctx, []table.Name{name}, b.start)
 	return later[b.LogName(name)], err
 }
+
+// JournalOf reads the journal of any tables, from a position to the baseline's start.
+func (b *Baseline) JournalOf(ctx context.Context, names []table.Name, from position.Position) (Journal, error) {
+	return b.source.readJournal(ctx, names, Span{From: from, Until: b.start.Offset})
+}

@@ -10,7 +10,6 @@ import (
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
-	"tap-mysql/internal/value"
 )
 
 // NoteDefinition moves the bookmark to a definition, and notes what the rows sent under it look like.
@@ -18,7 +17,7 @@ func NoteDefinition(b *bookmarks.Bookmark, shape *rows.Shape, definition *table.
 	b.Definition = definition
 	delivered := &b.Delivered
 	delivered.Known, delivered.Key, delivered.Values, delivered.Where = true, shape.Key.Names(), shape.Values, whereText(shape)
-	delivered.Table = shape.Table.Name.String()
+	delivered.Table, b.Memo.Columns.Sent = shape.Table.Name.String(), sentOptions(shape)
 	if definition == nil {
 		return
 	}
@@ -33,20 +32,16 @@ func NoteDefinition(b *bookmarks.Bookmark, shape *rows.Shape, definition *table.
 	delivered.Omitted = omitted
 }
 
-func whereText(shape *rows.Shape) string {
-	if shape.Filter == nil {
-		return ""
-	}
-	return shape.Filter.String()
-}
-
 // FilterChanged reports whether the delivered rows were chosen by another row filter.
 func (j Judge) FilterChanged(b *bookmarks.Bookmark) bool {
-	return b.Delivered.Where != whereText(j.Shape) && (b.Delivered.Known || b.Peer != nil)
+	return !j.maySpellFilter(b.Delivered.Where) && (b.Delivered.Known || b.Peer != nil)
 }
 
 // Settings says how the stream's settings have left delivered rows stale, or gives "".
 func (j Judge) Settings(b *bookmarks.Bookmark) string {
+	if problem := j.columnOptionsProblem(b); problem != "" {
+		return problem
+	}
 	if !b.Delivered.Known {
 		return j.peerProblem(b)
 	}
@@ -87,11 +82,11 @@ func (j Judge) optionsProblem(before spec.Values) string {
 	if before == j.Shape.Values {
 		return ""
 	}
+	earlier := *j.Shape
+	earlier.Values = before
 	for _, column := range j.Shape.Columns {
-		options := j.Shape.Options(column.Name)
-		now, _ := value.Schema(column, options) // The SCHEMA has been built, so this cannot fail.
-		options.Values = before
-		if then, _ := value.Schema(column, options); !reflect.DeepEqual(then, now) {
+		now, _ := j.Shape.Property(column) // The SCHEMA has been built, so this cannot fail.
+		if then, _ := earlier.Property(column); !reflect.DeepEqual(then, now) {
 			return "a value option changed how column " + column.Name + " is written"
 		}
 	}

@@ -27,7 +27,7 @@ func (f *Filter) Bind(definition *table.Definition) (*Bound, error) {
 	}
 	root, err := f.root.bind(columns)
 	if err != nil {
-		return nil, fault.Input("the row filter cannot compare %v", err)
+		return nil, fault.Input("the row filter cannot compare %w", err)
 	}
 	return &Bound{root: root, sql: root.text(func(o operand) string { return o.sql })}, nil
 }
@@ -53,8 +53,7 @@ func (n *node) bind(columns []*table.Column) (*node, error) {
 	bound.operands[0].sql = table.Quote(column.Name)
 	for i := 1; i < len(bound.operands); i++ {
 		if err := bound.operands[i].bind(n.op, d, columns); err != nil {
-			return nil, fmt.Errorf("the %s column %s with %.80s: %w",
-				column.Type, table.Quote(column.Name), canonical(n.operands[i]), err)
+			return nil, &Misfit{column, canonical(n.operands[i]), err}
 		}
 	}
 	if n.op == opIn && column.Type == "time" {
@@ -62,6 +61,26 @@ func (n *node) bind(columns []*table.Column) (*node, error) {
 		return bound.asAlternatives(), nil
 	}
 	return bound, nil
+}
+
+// Misfit is a comparison that its column does not allow.
+type Misfit struct {
+	Column  *table.Column
+	operand string
+	cause   error
+}
+
+func (m *Misfit) Error() string {
+	return fmt.Sprintf("the %s column %s with %.80s: %v", m.Column.Type, table.Quote(m.Column.Name), m.operand, m.cause)
+}
+
+// WithoutValues is Error without the operand, and without the column's labels.
+func (m *Misfit) WithoutValues() string {
+	cause := m.cause
+	if m.Column.HasLabels() {
+		cause = errors.New("use =, <> or IN with its labels in single quotes")
+	}
+	return (&Misfit{m.Column, "one of its operands", cause}).Error()
 }
 
 func (n *node) asAlternatives() *node {

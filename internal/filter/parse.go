@@ -18,7 +18,8 @@ import (
 
 const (
 	maxLength = 1 << 20
-	grammar   = "use comparisons, IN, BETWEEN, IS NULL, AND, OR and NOT over columns and literals"
+	// Grammar says what a filter may hold.
+	Grammar = "use comparisons, IN, BETWEEN, IS NULL, AND, OR and NOT over columns and literals"
 )
 
 // Filter is a condition that is not yet tied to a table.
@@ -31,11 +32,11 @@ type Filter struct {
 func Parse(where string) (*Filter, error) {
 	expression, err := parseCondition(where)
 	if err != nil {
-		return nil, fault.Input("the row filter %.80q is not one SQL condition (%v); %s", where, err, grammar)
+		return nil, fault.Input("the row filter %.80q is not one SQL condition (%v); %s", where, err, Grammar)
 	}
 	f := &Filter{}
 	if f.root, err = f.condition(expression); err != nil {
-		return nil, fault.Input("the row filter cannot use %v; %s", err, grammar)
+		return nil, fault.Input("the row filter cannot use %v; %s", err, Grammar)
 	}
 	return f, nil
 }

@@ -169,7 +169,8 @@ func (t *Trail) Follow(before memo.ColumnIDs, changes []ddl.Change) (after memo.
 
 func (t *Trail) carries(change *ddl.Change, c *column) bool {
 	if change.Effect == ddl.Rewritten && !change.IsNew {
-		return change.KeepsMeaning && !slices.Contains(t.shape.Key, c.Column)
+		// The hash of 1.5 is not that of 1.50.
+		return change.KeepsMeaning && !slices.Contains(t.shape.Key, c.Column) && t.shape.Conversion(c.Name) == nil
 	}
 	return change.IsNew || change.KeepsMeaning || change.Effect == ddl.Widened
 }

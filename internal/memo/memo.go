@@ -23,6 +23,7 @@ type Memo struct {
 	// Overlap is set while a table with no key has been copied later than its position says: the copy may hold
 	// the inserts that were logged before this point.
 	Overlap position.Position
+	Columns Columns
 	// Member is the place in a merged stream that the rows were sent to.
 	Member spec.Member
 	// Receipts name the hints that this run relies on, and Unconfirmed those that an earlier one relied on and the target did

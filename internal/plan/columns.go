@@ -1,12 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/fault"
-	"tap-mysql/internal/filter"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/spec"
@@ -17,7 +17,7 @@ import (
 func (p *planner) buildShape(live *table.Table) (err error) {
 	w, b, run := p.work, &p.work.Bookmark, p.request.Run
 	shape := &rows.Shape{Table: live, Values: run.Values, Member: w.Stream.Member, LogMetadata: run.AddLogMetadata, Notices: p.request.Notices}
-	w.Shape = shape
+	w.Shape, shape.Private, shape.Renamed, shape.Secret = shape, b.Memo.Columns.Private, p.columns.Renamed(), p.columns.Secret()
 	if shape.Key, err = p.chooseKeyProperties(live); err != nil {
 		return err
 	}
@@ -34,11 +34,11 @@ func (p *planner) buildShape(live *table.Table) (err error) {
 	if b.Method == spec.LogBased && b.Definition != nil && b.Delivered.Known && !p.sendsColumns() && !live.IsOpen {
 		shape.Departed = p.departedColumns(live)
 	}
+	if err := cmp.Or(p.convertColumns(), w.Judge().CheckSecret(b)); err != nil {
+		return err
+	}
 	if w.Stream.Where != "" {
-		if shape.Filter, err = filter.Parse(w.Stream.Where); err != nil {
-			return err
-		}
-		if _, err = shape.Filter.Bind(&live.Definition); err != nil {
+		if shape.Filter, err = p.parseFilter(live); err != nil {
 			return err
 		}
 	}
@@ -80,6 +80,9 @@ func (p *planner) emits(column *table.Column) bool {
 	case table.HasName(w.Bookmark.Delivered.Withheld, column.Name):
 		p.advise("column %s is left out because it may be an excluded column under a new name; "+
 			"to send it, remove it from withheld_columns in the bookmark", column.Name)
+		return false
+	case p.columns.WhyWithheld(column.Name) != "":
+		p.advise("column %s is left out because %s", column.Name, p.columns.WhyWithheld(column.Name))
 		return false
 	}
 	return true

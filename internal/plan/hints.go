@@ -34,7 +34,7 @@ func (p *planner) followRenamedKey(live *table.Table) {
 func (p *planner) addHints(ctx context.Context) error {
 	w, b := p.work, &p.work.Bookmark
 	if p.request.Run.Target.TakesHints {
-		hint.AddSourceTypes(w.Schema, w.Shape.Table)
+		hint.AddSourceTypes(w.Schema, w.Shape)
 	}
 	w.Shape.ChecksNames = p.sendsColumns()
 	if !p.sendsColumns() && b.Memo.Revision == 0 {

@@ -26,6 +26,9 @@ func (p *planner) chooseKey(live *table.Table) error {
 		return fault.Input("replication_key was changed to %q in the state, but the catalog or config names %q; change it there instead",
 			b.Key.Column, name)
 	}
+	if err := p.passOverMaskedKey(); err != nil {
+		return err
+	}
 	if name == "" && (b.Edits.KeyColumn || !b.Delivered.Known || live.Column(b.Key.Column) != nil) {
 		name = b.Key.Column
 	}
@@ -34,7 +37,7 @@ func (p *planner) chooseKey(live *table.Table) error {
 		return fault.Input("the replication key %q is not a column of %s; %s", name, live.Name,
 			textfile.Suggest(name, live.Names(), "name one of its columns"))
 	}
-	if at := slices.IndexFunc(live.Columns, func(c table.Column) bool { return c.OnUpdateNow }); column == nil && at >= 0 {
+	if at := slices.IndexFunc(live.Columns, func(c table.Column) bool { return c.OnUpdateNow && !p.columns.IsPrivate(c.Name) }); column == nil && at >= 0 {
 		column = &live.Columns[at]
 	}
 	if column == nil && b.Key.Value != nil && isKeyTyped(b) {
@@ -47,6 +50,23 @@ func (p *planner) chooseKey(live *table.Table) error {
 	}
 	p.work.Key = repkey.New(column)
 	return checkSavedValue(column, b)
+}
+
+// passOverMaskedKey keeps a masked column's values out of the bookmark. Only a key that a person named is refused.
+func (p *planner) passOverMaskedKey() error {
+	b, named := &p.work.Bookmark, p.work.Stream.ReplicationKey
+	if named == "" && (b.Edits.KeyColumn || !b.Delivered.Known && b.Peer == nil) {
+		named = b.Key.Column
+	}
+	if named != "" && p.columns.IsPrivate(named) {
+		return fault.Input("the replication key %s is masked, or comes from a masked column, and the state would hold its values; "+
+			"name another replication key or none, or take the mask off", named)
+	}
+	if was := b.Key.Column; was != "" && p.columns.IsPrivate(was) {
+		step.ForgetKey("").Apply(b)
+		b.Key.Lost = "the replication key " + was + " is now masked"
+	}
+	return nil
 }
 
 // isKeyTyped reports whether the key's value comes from a person or another tap.
@@ -92,6 +112,10 @@ func (p *planner) chooseMethod(live *table.Table) error {
 	}
 	if reason := b.ChooseMethod(asked); reason != "" {
 		p.methodReason = reason
+	}
+	if at := slices.IndexFunc(live.Columns, func(c table.Column) bool { return c.OnUpdateNow }); b.Method == spec.Incremental && w.Key == nil && at >= 0 {
+		return fault.Input("INCREMENTAL needs a replication key, and %s cannot serve because it is masked; "+
+			"name another column with replication_key, or use LOG_BASED", live.Columns[at].Name)
 	}
 	if b.Method == spec.Incremental && w.Key == nil {
 		return fault.Input("INCREMENTAL needs a replication key, and no column of %s has ON UPDATE CURRENT_TIMESTAMP; "+

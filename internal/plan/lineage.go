@@ -32,11 +32,12 @@ func (p *planner) traceLineage(ctx context.Context, live *table.Table) (*ddl.Lin
 	return ddl.Follow(p.source.LogName(live.Name), b.Definition, &live.Definition, stepsOf(entries)), nil
 }
 
-// needsLineage holds if nothing else reads the log's statements for the stream, or if it has a column to keep out
+// needsLineage holds if nothing else reads the log's statements for the stream, or if it has a column to keep out, to mask
 // or to tell the loader of.
 func (p *planner) needsLineage() bool {
 	s, b := p.work.Stream, &p.work.Bookmark
 	return b.Method == spec.Incremental || s.Method == spec.Incremental || len(b.Delivered.Omitted) > 0 || p.sendsColumns() || b.Memo.Revision != 0 ||
+		p.request.Masks.NeedsLineage(b) ||
 		slices.ContainsFunc(b.Definition.Columns, func(c table.Column) bool { return s.Choose(c.Name) == spec.Deselected })
 }
 

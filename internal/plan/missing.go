@@ -97,6 +97,7 @@ func (p *planner) planLastChanges(ctx context.Context) (err error) {
 	if len(b.Delivered.Key) > 0 {
 		last.Indexes = []table.Index{{Name: table.PrimaryIndex, Columns: b.Delivered.Key, Unique: true}}
 	}
+	p.columns = p.request.Masks.ResolveGone(w.Stream, b)
 	// Where the stream's settings no longer fit the definition, the warning has to do.
 	if p.describe(last) != nil || w.Judge().FilterChanged(b) || w.Judge().Settings(b) != "" {
 		return nil

@@ -18,12 +18,14 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/hint"
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/masks"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/repkey"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
+	"tap-mysql/internal/step"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/value"
 )
@@ -54,6 +56,8 @@ type Request struct {
 	Bookmark bookmarks.Bookmark
 	// Notices is where the stream's codecs count the values that they had to change.
 	Notices *value.Notices
+	// Masks serves all streams of the run. If it is nil, the stream is taken to be the only one.
+	Masks *masks.Tracker
 	// IsRepeat is true if the stream has been planned before in this run.
 	IsRepeat bool
 	// StateTaken is a position no later than the moment at which the run's first state was printed. It may be zero.
@@ -87,6 +91,8 @@ type Work struct {
 
 	// Description says what will be done, from which bookmark, and why.
 	Description string
+	// ColumnNotes has a line for each column that has options, or is withheld for a mask's sake.
+	ColumnNotes []string
 	// Advice holds warnings that are for this run only.
 	Advice []string
 
@@ -107,10 +113,14 @@ type planner struct {
 	work    *Work
 	// lineage is nil unless the log has told how the bookmark's definition became the live one.
 	lineage      *ddl.Lineage
+	columns      *masks.Columns
 	methodReason string
 }
 
 func newPlanner(r Request, s Source) *planner {
+	if r.Masks == nil {
+		r.Masks = masks.NewTracker(r.Run.Columns, nil, nil)
+	}
 	return &planner{request: r, source: s, work: &Work{Stream: r.Stream, Bookmark: r.Bookmark, Start: s.Start(), Clock: s.Clock()}}
 }
 
@@ -155,8 +165,8 @@ func (p *planner) plan(ctx context.Context, live *table.Table) error {
 	return nil
 }
 
-func (p *planner) traceAndDescribe(ctx context.Context, live *table.Table) (err error) {
-	if p.lineage, err = p.traceLineage(ctx, live); err != nil {
+func (p *planner) traceAndDescribe(ctx context.Context, live *table.Table) error {
+	if err := p.trace(ctx, live); err != nil {
 		return err
 	}
 	p.followRenamedKey(live)
@@ -164,6 +174,16 @@ func (p *planner) traceAndDescribe(ctx context.Context, live *table.Table) (err 
 		return err
 	}
 	return p.addHints(ctx)
+}
+
+// trace finds out where the live table's columns came from, and so which options they have.
+func (p *planner) trace(ctx context.Context, live *table.Table) (err error) {
+	p.showLabels(live)
+	if p.lineage, err = p.traceLineage(ctx, live); err != nil {
+		return err
+	}
+	p.columns, err = p.request.Masks.Resolve(ctx, p.work.Stream, live, p.lineage, &p.work.Bookmark)
+	return err
 }
 
 func (p *planner) describe(live *table.Table) error {
@@ -242,6 +262,7 @@ func (p *planner) resumeCopy() bool {
 	if b.Copy == nil || index == nil {
 		return false
 	}
+	step.UnsealCopy(shape).Apply(b)
 	order := keyset.OrderOf(&shape.Table.Definition, index.Columns)
 	if b.Peer != nil {
 		// The peers page by each column on its own, so only a cursor of one column marks a place in our order.

@@ -17,7 +17,7 @@ import (
 
 var errChangedWholesale = errors.New("the table was altered, emptied or written by a statement after its bookmark; sync it first")
 
-// ChangedKeys gives the key of every row that the log shows changing after a position, perhaps more than once.
+// ChangedKeys gives the key, as it is sent, of every row that the log shows changing after a position, perhaps more than once.
 func ChangedKeys(ctx context.Context, source *baseline.Source, shape *rows.Shape, from position.Position, visit func(keyset.Key) error) error {
 	end, err := source.Log().End(ctx)
 	if err != nil {
@@ -57,7 +57,7 @@ func visitKeys(c *rows.Change, visit func(keyset.Key) error) error {
 		if side.verdict == filter.Out {
 			continue
 		}
-		key, err := c.Decoder.Key(side.image.Cells)
+		key, err := c.Decoder.SentKey(side.image.Cells)
 		if err == nil {
 			err = visit(key)
 		}

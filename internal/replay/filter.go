@@ -32,7 +32,7 @@ func (t *Table) askServer(ctx context.Context, decoder *rows.Decoder, image *bin
 	}
 	answer, err := t.base.Rows().Query(ctx, question)
 	if err != nil || answer[0].Int(0) != 1 {
-		return filter.Out, err
+		return filter.Out, t.work.Shape.Discreet(err)
 	}
 	return filter.In, nil
 }

@@ -122,7 +122,7 @@ func (t *Table) warnOfLostRows(lost []keyset.Key, shadow, original table.Name, s
 	const mostNamed = 20
 	var named, places []string
 	for _, key := range lost[:min(len(lost), mostNamed)] {
-		named = append(named, t.work.Shape.Key.Describe(key))
+		named = append(named, t.work.Shape.Describe(t.work.Shape.Key, key))
 	}
 	if original != (table.Name{}) {
 		places = append(places, fmt.Sprintf("copy them back from %s before that is dropped", original))

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"fmt"
+	"slices"
 
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/singer"
@@ -57,13 +58,10 @@ func (e *Encoder) addField(cell Cell, name string) {
 	e.fields = append(e.fields, field{Cell: cell, label: label, inKey: holds(e.shape.Key, name)})
 }
 
-func (e *Encoder) findKey() {
+// findKey is given the columns of the first fields, which hold the key.
+func (e *Encoder) findKey(emitted []*table.Column) {
 	for _, column := range e.shape.Key {
-		for i, emitted := range e.shape.Columns {
-			if emitted.Name == column.Name {
-				e.key = append(e.key, e.fields[i].Cell)
-			}
-		}
+		e.key = append(e.key, e.fields[slices.IndexFunc(emitted, func(c *table.Column) bool { return c.Name == column.Name })].Cell)
 	}
 }
 
@@ -114,15 +112,6 @@ func (e *Encoder) tokens(columns []Cell, cells [][]byte) (keyset.Key, error) {
 		key[i] = string(token)
 	}
 	return key, nil
-}
-
-// Locate gives words that name a row in a message, such as " at id=7", or nothing if it has no key.
-func (e *Encoder) Locate(cells [][]byte) string {
-	key, err := e.Key(cells)
-	if err != nil || len(key) == 0 {
-		return ""
-	}
-	return " at " + e.shape.Key.Describe(key)
 }
 
 // Largest gives the name and place of the row's longest value outside the key, or -1 if all are NULL.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/convert"
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/filter"
 	"tap-mysql/internal/keyset"
@@ -72,7 +73,7 @@ func (s *Shape) DecoderOf(past Past, tableMap *binlog.TableMap) (*Decoder, error
 			d.addField(cell, column.Name)
 		}
 	}
-	d.findKey()
+	d.findKey(s.Columns)
 	d.findable = len(s.Key) > 0
 	for i, cell := range d.key {
 		// Text that fits today's column reads the same in it.
@@ -112,16 +113,29 @@ func (s *Shape) canReread() bool {
 // cellFor finds a declared column in these rows, if its values of that time are those of today.
 func (d *Decoder) cellFor(declared *table.Column) (Cell, error) {
 	then := d.definition.Column(declared.Name)
-	if then == nil || !ddl.Holds(declared, then) {
+	if then == nil || then.HasHiddenLabels() || !ddl.Holds(declared, then) {
 		return Cell{column: declared, at: -1}, nil
 	}
-	return d.cellAt(d.definition.Find(declared.Name))
+	conversion := d.shape.Conversion(declared.Name)
+	if conversion != nil {
+		if conversion = conversion.For(then); conversion == nil {
+			return Cell{column: declared, at: -1}, nil
+		}
+	}
+	return d.convertedCellAt(d.definition.Find(declared.Name), conversion)
 }
 
+// cellAt gives a cell that serves for tokens only.
 func (d *Decoder) cellAt(at int) (Cell, error) {
+	cell, err := d.convertedCellAt(at, nil)
+	cell.codec.JSON = nil
+	return cell, err
+}
+
+func (d *Decoder) convertedCellAt(at int, conversion *convert.Conversion) (Cell, error) {
 	column := &d.definition.Columns[at]
 	at = d.definition.Place(at)
-	codec, err := value.FromLog(column, d.stored[at], d.shape.Options(column.Name))
+	codec, err := d.shape.codec(column.Name, conversion, func(o value.Options) (value.Codec, error) { return value.FromLog(column, d.stored[at], o) })
 	if err != nil {
 		return Cell{}, fmt.Errorf("column %s: %w", column.Name, err)
 	}

@@ -70,6 +70,17 @@ func (s *Shape) SelectKeys(ctx context.Context, from Source, keys []keyset.Key, 
 	return nil
 }
 
+// SentKeys reads only the key properties, and gives them as Encoder.SentKey does.
+func (s *Shape) SentKeys(ctx context.Context, from Source, query Query, visit func(keyset.Key) error) error {
+	return s.read(ctx, from, s.Key, query, func(encoder *Encoder, cells [][]byte) error {
+		key, err := encoder.SentKey(cells)
+		if err != nil {
+			return err
+		}
+		return visit(key)
+	})
+}
+
 // Tokens reads only the query's Extra columns.
 func (s *Shape) Tokens(ctx context.Context, from Source, query Query, visit func(keyset.Key) error) error {
 	return s.read(ctx, from, nil, query, func(encoder *Encoder, cells [][]byte) error {
@@ -99,7 +110,7 @@ func (s *Shape) Any(ctx context.Context, from Source, conditions ...string) (boo
 		return false, err
 	}
 	answer, err := from.Query(ctx, "SELECT "+exists)
-	return err == nil && answer[0].Int(0) == 1, err
+	return err == nil && answer[0].Int(0) == 1, s.Discreet(err)
 }
 
 // Exists gives an expression that is 1 if a row meets the conditions, else 0.
@@ -119,23 +130,35 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 	for i, column := range columns {
 		expressions[i] = value.Expression(column)
 	}
+	// A SELECT goes by names, so after two columns have exchanged theirs it would read masked values under the other one.
+	guard := source.ColumnsMoved(s.Table, s.Private)
+	if guard != "" {
+		expressions = append(expressions, guard)
+	}
 	sql, err := s.sql(strings.Join(expressions, ", "), query)
 	if err != nil {
 		return err
 	}
 	encoder := &Encoder{shape: s}
-	return from.Stream(ctx, sql,
+	return s.Discreet(from.Stream(ctx, sql,
 		func(fields []table.Field) error {
 			return encoder.bindResult(columns, len(emitted), &query, fields)
 		},
-		func(cells [][]byte) error { return visit(encoder, cells) })
+		func(cells [][]byte) error {
+			if guard != "" && cells[len(columns)] != nil {
+				return fault.ErrTableChanged
+			}
+			return visit(encoder, cells[:len(columns)])
+		}))
 }
 
 // bindResult chooses the codecs for a result whose first columns are the emitted ones.
 func (e *Encoder) bindResult(columns []*table.Column, emitted int, query *Query, fields []table.Field) error {
 	cells := make([]Cell, len(columns))
 	for i, column := range columns {
-		codec, err := value.FromSelect(column, fields[i], e.shape.Options(column.Name))
+		codec, err := e.shape.codec(column.Name, e.shape.Conversion(column.Name), func(o value.Options) (value.Codec, error) {
+			return value.FromSelect(column, fields[i], o)
+		})
 		if err != nil {
 			return fmt.Errorf("table %s: %w", e.shape.Table.Name, err)
 		}
@@ -145,7 +168,7 @@ func (e *Encoder) bindResult(columns []*table.Column, emitted int, query *Query,
 		e.addField(cell, cell.column.Name)
 	}
 	if emitted > 0 {
-		e.findKey()
+		e.findKey(columns[:emitted])
 	}
 	for _, column := range query.Extra {
 		e.extra = append(e.extra, cells[slices.Index(columns, column)])

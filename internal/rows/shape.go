@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mysql/internal/convert"
 	"tap-mysql/internal/filter"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/singer"
@@ -32,6 +33,13 @@ type Shape struct {
 	// Key holds the key properties. It is empty for an append-only stream.
 	Key    keyset.Order
 	Values spec.Values
+	// Conversions holds the options of the declared columns that have any, by their names in lower case.
+	Conversions map[string]*convert.Conversion
+	// Private names the columns that are masked, or withheld for a mask's sake, under all the names that they have had.
+	Private []string
+	// Renamed gives, by its name in lower case, the name that a column had at the bookmark. It is kept only where there are options.
+	Renamed map[string]string
+	Secret  convert.Secret
 	// Filter is nil when every row is wanted.
 	Filter *filter.Filter
 	// Member is set if the records go to a merged stream.
@@ -64,7 +72,7 @@ func (s *Shape) Options(name string) value.Options {
 func (s *Shape) Schema(stream string) (*singer.Schema, error) {
 	schema := &singer.Schema{Stream: stream, Key: s.keyProperties()}
 	for _, column := range slices.Concat(s.Columns, s.Departed) {
-		property, err := value.Schema(column, s.Options(column.Name))
+		property, err := s.Property(column)
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", s.Table.Name, err)
 		}

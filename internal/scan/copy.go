@@ -84,7 +84,7 @@ func (c *Copy) replace(k *worker, old *RangeCursor, with ...*RangeCursor) (isLas
 		left[i] = keys.left
 	}
 	c.ranges, c.left = slices.Replace(c.ranges, at, at+1, with...), slices.Replace(c.left, at, at+1, left...)
-	return false, k.buffer.Commit(c.Feed, step.AdvanceCopy(c.left))
+	return false, k.buffer.Commit(c.Feed, step.AdvanceCopy(c.Work.Shape, c.left))
 }
 
 // copyRange is the Cursor of one worker on one range.

@@ -52,7 +52,7 @@ func (c *RangeCursor) Pass(_ context.Context, page *Page) (more bool, err error)
 		reached = leg.Last
 	}
 	if slices.Equal(reached, c.left.After) {
-		return false, fmt.Errorf("the copy of %s does not get past %s; check the table with CHECK TABLE", c.shape.Table.Name, c.order.Describe(reached))
+		return false, fmt.Errorf("the copy of %s does not get past %s; check the table with CHECK TABLE", c.shape.Table.Name, c.shape.Describe(c.order, reached))
 	}
 	c.left.After = reached
 	return true, nil

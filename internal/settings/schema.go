@@ -41,6 +41,8 @@ type setting struct {
 	Entries *setting `json:"additionalProperties"`
 	// Group is the heading in the reference.
 	Group string `json:"x-group"`
+	// IsStrict marks a setting on which a mask depends. It may hold no unknown key, and may not be left empty.
+	IsStrict bool `json:"x-strict"`
 	// WhenSet marks a key of another tap that has no effect here: "ignore", "warn" or "refuse".
 	WhenSet string `json:"x-when-set"`
 }

@@ -47,23 +47,27 @@ func (s *setting) tidyObject(prefix string, object map[string]any, unknown *text
 		}
 		member := s.property(key)
 		if member == nil {
-			if unknown.Admit() {
+			if s.mayConcernMask(object, key) {
+				tidied[key] = value
+			} else if unknown.Admit() {
 				slog.Warn(fmt.Sprintf("config: unknown key %.200q is ignored; %s", prefix+key, s.adviseOn(key)))
 			}
-		} else if value = member.tidy(prefix+key, value, unknown); value != nil {
-			merge(tidied, map[string]any{key: value})
+		} else if tidy := member.tidy(prefix+key, value, unknown); tidy != nil {
+			merge(tidied, map[string]any{key: tidy})
+		} else if member.IsStrict {
+			merge(tidied, map[string]any{key: keepStrict(value)})
 		}
 	}
 	return tidied
 }
 
 // rejoin undoes Meltano's splitting of keys at dots, which turns the stream "a.b" into {"a": {"b": {...}}}.
-// No option of a stream is an object, so an object can only be the rest of a name.
+// An object under a key that is no option can only be the rest of a name.
 func (s *setting) rejoin(entries map[string]any) map[string]any {
 	joined := map[string]any{}
 	for name, entry := range entries {
 		options, isObject := entry.(map[string]any)
-		if !isObject {
+		if !isObject || len(options) == 0 && joined[name] == nil {
 			joined[name] = entry
 		}
 		for key, option := range options {

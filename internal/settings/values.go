@@ -100,6 +100,9 @@ func (v Values) Decode(into any) error {
 	if err := v.checkUnsupported(); err != nil {
 		return err
 	}
+	if err := root().refuseUnknown("", v); err != nil {
+		return err
+	}
 	if err := validate(v); err != nil {
 		return err
 	}

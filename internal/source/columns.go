@@ -42,6 +42,7 @@ func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (m
 			column.Skipped, position = int(row.Int(0)-position-1), row.Int(0)
 			setType(&column, row.Text(2), row.Text(3), row.Text(5))
 			t.Columns, t.ColumnTypes = append(t.Columns, column), append(t.ColumnTypes, row.Text(3))
+			t.Positions = append(t.Positions, row.Int(0))
 			if row.Text(7) == "PRI" {
 				hint.key = append(hint.key, column.Name)
 			}

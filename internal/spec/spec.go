@@ -95,6 +95,8 @@ type Values struct {
 // Run holds the settings that all streams share.
 type Run struct {
 	Values
+	// Columns is nil if no column has options.
+	Columns *Columns
 	// Target is the zero value when the config names no loader.
 	Target          profile.Profile
 	Follow          bool

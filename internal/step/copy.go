@@ -9,6 +9,7 @@ import (
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/memo"
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/rows"
 )
 
 // NextVersion gives a Singer version above the last.
@@ -18,13 +19,13 @@ func NextVersion(last int64) int64 { return max(time.Now().UnixMilli(), last+1) 
 // rows will reach the target without that version.
 func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unversioned bool) Step {
 	return Step{func(b *bookmarks.Bookmark) {
-		b.Version, b.Unversioned, b.Recopy, b.Warnings = NextVersion(b.Version), unversioned, "", nil
+		b.Version, b.Unversioned, b.Recopy, b.Warnings = NextVersion(b.Version), unversioned, "", judge.WarningsOfCopy(b)
 		b.SyncedMethod, b.SyncedAt = b.Method, now
 		b.Position, b.Shadow, b.Mark, b.Bridging = start, position.Position{}, nil, false
 		b.Memo.Overlap, b.Memo.Receipts, b.Memo.Unconfirmed = position.Position{}, nil, nil
 		b.Memo.ColumnIDs, b.Memo.Revision = memo.ColumnIDs{}, 0
 		ForgetKey(b.Key.Column).Apply(b)
-		b.Copy = &bookmarks.Copy{Ranges: []keyset.Range{{}}}
+		b.Copy, b.Memo.Columns.SealedRanges = &bookmarks.Copy{Ranges: []keyset.Range{{}}}, ""
 		if index := judge.Shape.PagingIndex(); index != nil {
 			b.Copy.Key = index.Columns
 		}
@@ -34,8 +35,11 @@ func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unvers
 }
 
 // AdvanceCopy notes the ranges that are still to be read.
-func AdvanceCopy(left []keyset.Range) Step {
-	return Step{func(b *bookmarks.Bookmark) { b.Copy = &bookmarks.Copy{Key: b.Copy.Key, Ranges: slices.Clone(left)} }}
+func AdvanceCopy(shape *rows.Shape, left []keyset.Range) Step {
+	return Step{func(b *bookmarks.Bookmark) {
+		b.Copy = &bookmarks.Copy{Key: b.Copy.Key, Ranges: slices.Clone(left)}
+		sealRanges(shape, b)
+	}}
 }
 
 // NoteOverlap notes that the copy of a table with no key may hold the inserts that were logged before a point.
@@ -45,5 +49,5 @@ func NoteOverlap(until position.Position) Step {
 
 // EndCopy notes that the copy is whole, and has been activated if that was due.
 func EndCopy() Step {
-	return Step{func(b *bookmarks.Bookmark) { b.Copy = nil }}
+	return Step{func(b *bookmarks.Bookmark) { b.Copy, b.Memo.Columns.SealedRanges = nil, "" }}
 }

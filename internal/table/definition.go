@@ -83,6 +83,8 @@ type Table struct {
 	Definition
 	// ColumnTypes holds each column's full type as the server prints it, such as "int(10) unsigned".
 	ColumnTypes []string
+	// Positions holds each column's ORDINAL_POSITION, which also counts the columns that the user may not see.
+	Positions []int64
 	// Indexes has the primary key first, or the unique index that the server uses in its place, then the others by name.
 	Indexes []Index
 	// HasSearchIndex is true if it also has a FULLTEXT, SPATIAL or VECTOR index.

@@ -23,7 +23,7 @@ type address struct {
 func newAddress(s subject) address {
 	switch s.column.Type {
 	case "uuid":
-		return address{s, 16, appendUUID, parseUUID}
+		return address{s, 16, AppendUUID, parseUUID}
 	case "inet4":
 		return address{s, 4, appendInet4, parseInet4}
 	}
@@ -63,7 +63,8 @@ func (k address) tokenOf(in input) (string, bool) {
 	return string(k.format(nil, data)), true
 }
 
-func appendUUID(dst, data []byte) []byte {
+// AppendUUID appends the usual text of 16 bytes.
+func AppendUUID(dst, data []byte) []byte {
 	for _, size := range [...]int{4, 2, 2, 2} {
 		dst, data = append(hex.AppendEncode(dst, data[:size]), '-'), data[size:]
 	}

@@ -20,12 +20,20 @@ type blob struct{ subject }
 
 var hexCodec = Codec{
 	JSON: func(dst, cell []byte) ([]byte, error) {
-		return append(appendHex(append(dst, '"'), cell), '"'), nil
+		return append(AppendHex(append(dst, '"'), cell), '"'), nil
 	},
 	Token: appendHexToken,
 }
 
-func appendHex(dst, data []byte) []byte {
+func (k blob) codec() Codec {
+	if k.BareBytes {
+		return Codec{JSON: func(dst, cell []byte) ([]byte, error) { return append(dst, cell...), nil }, Token: appendHexToken}
+	}
+	return hexCodec
+}
+
+// AppendHex appends bytes as records spell them.
+func AppendHex(dst, data []byte) []byte {
 	const digits = "0123456789ABCDEF"
 	dst = slices.Grow(dst, 2*len(data))
 	for _, b := range data {
@@ -36,7 +44,7 @@ func appendHex(dst, data []byte) []byte {
 
 func (blob) schema() Property { return Property{Type: nullable("string"), Format: "binary"} }
 
-func (blob) fromSelect(field table.Field) (Codec, bool) { return hexCodec, sendsBytes(field) }
+func (k blob) fromSelect(field table.Field) (Codec, bool) { return k.codec(), sendsBytes(field) }
 
 func sendsBytes(field table.Field) bool {
 	name, _ := charset.Collation(int(field.Collation))
@@ -46,9 +54,9 @@ func sendsBytes(field table.Field) bool {
 func (k blob) fromLog(stored table.Stored) (Codec, bool) {
 	fits := storesString(k.column, stored, 1)
 	if fits && k.column.Type == "binary" {
-		return hexCodec.after(k.padding(k.column.Length)), true
+		return k.codec().after(k.padding(k.column.Length)), true
 	}
-	return hexCodec, fits
+	return k.codec(), fits
 }
 
 // padding gives what restores the trailing zero bytes that the log drops from a value of fixed size.
@@ -73,7 +81,7 @@ func (k blob) tokenOf(in input) (string, bool) {
 	if k.column.Type == "binary" && len(data) < k.column.Length {
 		data = append(data, make([]byte, k.column.Length-len(data))...)
 	}
-	return hexPrefix + string(appendHex(nil, data)), ok && in.quoted
+	return hexPrefix + string(AppendHex(nil, data)), ok && in.quoted
 }
 
 // spatial is GEOMETRY and its subtypes. Its token is its bytes.

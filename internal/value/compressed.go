@@ -78,6 +78,6 @@ func (z *inflater) read(deflated []byte, length int64) ([]byte, bool) {
 	}
 	out := bytes.NewBuffer(z.buffer)
 	n, err := out.ReadFrom(io.LimitReader(z.reader, length+1))
-	z.buffer = reusable(out.Bytes())
+	z.buffer = Reusable(out.Bytes())
 	return out.Bytes(), err == nil && n == length
 }

@@ -60,6 +60,9 @@ func (k datetime) codec(read func(cell []byte) (packed.Datetime, bool)) Codec {
 				return dst, k.misfit()
 			case !moment.OnCalendar():
 				k.Notices.InvalidDates.Add(1)
+				if k.IsMasked {
+					return k.appendNull(dst, "an invalid date")
+				}
 				return k.appendNull(dst, "the invalid date "+string(moment.AppendDate(nil)))
 			case dateOnly:
 				return append(moment.AppendDate(append(dst, '"')), '"'), nil

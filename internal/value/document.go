@@ -64,7 +64,7 @@ func asString(write appender) appender {
 	var buffer []byte
 	return func(dst, cell []byte) ([]byte, error) {
 		inner, err := write(buffer, cell)
-		buffer = reusable(inner)
+		buffer = Reusable(inner)
 		dst, _ = jsontext.AppendString(dst, inner)
 		return dst, err
 	}

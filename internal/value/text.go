@@ -135,7 +135,7 @@ func (k *text) converting(write appender) appender {
 	var buffer []byte
 	return func(dst, cell []byte) ([]byte, error) {
 		decoded, fidelity := k.charset.Decode(buffer, cell)
-		buffer = reusable(decoded)
+		buffer = Reusable(decoded)
 		if fidelity == charset.Replaced || fidelity == charset.OneWay && k.InKey {
 			if err := k.replacedText(); err != nil {
 				return dst, err
@@ -145,8 +145,8 @@ func (k *text) converting(write appender) appender {
 	}
 }
 
-// reusable empties a buffer for the next cell, unless one large value has made it too big to keep.
-func reusable(buffer []byte) []byte {
+// Reusable empties a buffer for the next cell, unless one large value has made it too big to keep.
+func Reusable(buffer []byte) []byte {
 	if cap(buffer) > 1<<20 {
 		return nil
 	}

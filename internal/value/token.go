@@ -93,7 +93,7 @@ func parseInput(value []byte) (in input, ok bool) {
 }
 
 func appendHexToken(dst, cell []byte) ([]byte, error) {
-	return appendHex(append(dst, hexPrefix...), cell), nil
+	return AppendHex(append(dst, hexPrefix...), cell), nil
 }
 
 func parseHexToken(token string) ([]byte, bool) {
@@ -102,4 +102,4 @@ func parseHexToken(token string) ([]byte, bool) {
 	return data, found && err == nil
 }
 
-func hexLiteral(data []byte) string { return "X'" + string(appendHex(nil, data)) + "'" }
+func hexLiteral(data []byte) string { return "X'" + string(AppendHex(nil, data)) + "'" }

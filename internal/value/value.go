@@ -35,6 +35,10 @@ type Options struct {
 	// MySQL57 says that the server is MySQL 5.7, which prints a whole double in JSON as 2 where later
 	// versions print 2.0. FromLog must know, to agree with SELECT.
 	MySQL57 bool
+	// BareBytes has a column of bytes append them as they are, in place of JSON, for a caller that converts them.
+	BareBytes bool
+	// IsMasked keeps even an invalid value out of errors.
+	IsMasked bool
 	// Notices may be nil.
 	Notices *Notices
 }

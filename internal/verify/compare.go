@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -12,6 +13,8 @@ type tally struct {
 	result *Result
 	// unsent is why a row could not be repaired.
 	unsent error
+	// unmaskedKeys counts the destination's rows whose key should be hashed and is not.
+	unmaskedKeys int64
 	// isPending reports whether a row changed after the bookmark. It is nil when there is no state.
 	isPending func(label []byte) (bool, error)
 	// mend is told the label of each row that messages can mend. It is nil unless a repair was asked for.
@@ -103,7 +106,9 @@ func (t *tally) count(expected, found *group) error {
 	default:
 		r.Different.add(rows, label, t.differingColumns(expected.last, found.last))
 	}
-	if len(t.key) == 0 || expected.rows > 1 || found.rows > 1 {
+	if expected.rows == 0 && t.masksKey() && bytes.Contains(label, []byte(unmaskedKey)) {
+		r.Unrepairable, t.unmaskedKeys = r.Unrepairable+rows, t.unmaskedKeys+rows
+	} else if len(t.key) == 0 || expected.rows > 1 || found.rows > 1 {
 		r.Unrepairable += rows
 	} else if t.mend != nil {
 		return t.mend(label, expected.rows == 0)
@@ -139,6 +144,7 @@ func (f *Finding) add(rows int64, label []byte, columns []string) {
 // conclude fills in what can be said only once every row has been seen.
 func (t *tally) conclude() {
 	r := t.result
+	t.noteMasks()
 	t.problem = cmp.Or(t.problem, t.unsent)
 	r.Destination, r.Notes, r.problem = t.place, t.notes, t.problem
 	switch {

@@ -21,9 +21,10 @@ const (
 )
 
 type column struct {
-	name   string
-	kind   kind
-	habits habits
+	name     string
+	kind     kind
+	habits   habits
+	isMasked bool
 }
 
 // layout is a stream as the comparison sees it.
@@ -38,6 +39,8 @@ type layout struct {
 	key []int
 	// copiedWhole is true when every run sends all the rows.
 	copiedWhole bool
+	// Each side's reader has its own counts.
+	sourceCounts, foundCounts hashCounts
 }
 
 // sentAs gives the stream's name in the destination.
@@ -107,6 +110,7 @@ type digester struct {
 	// values holds the current row, as one JSON value for each column. Empty is null.
 	values [][]byte
 	places map[string]int
+	counts hashCounts
 	// The rest are buffers.
 	record []byte
 	form   []byte
@@ -115,13 +119,16 @@ type digester struct {
 }
 
 // expecting digests the source's rows as the destination should hold them.
-func expecting(l *layout) *digester { return newDigester(l, ^habits(0)) }
+func expecting(l *layout) *digester { return newDigester(l, ^habits(0), &l.sourceCounts) }
 
 // finding digests the destination's rows.
-func finding(l *layout) *digester { return newDigester(l, habitsOfReading) }
+func finding(l *layout) *digester { return newDigester(l, habitsOfReading, &l.foundCounts) }
 
-func newDigester(l *layout, applied habits) *digester {
-	d := &digester{layout: l, applied: applied, values: make([][]byte, len(l.columns)), places: map[string]int{}}
+func newDigester(l *layout, applied habits, counts *hashCounts) *digester {
+	if *counts == nil {
+		*counts = make(hashCounts, len(l.columns))
+	}
+	d := &digester{layout: l, applied: applied, counts: *counts, values: make([][]byte, len(l.columns)), places: map[string]int{}}
 	for i, c := range l.columns {
 		d.places[c.name] = i
 	}
@@ -166,6 +173,7 @@ func (d *digester) keyIdentity() identity {
 
 // addTo digests the current row.
 func (d *digester) addTo(into *sorter, s stamp) error {
+	d.countHashes()
 	d.hashes = d.hashes[:0]
 	for i := range d.columns {
 		d.form = d.appendForm(d.form[:0], i)
@@ -187,7 +195,7 @@ func (d *digester) addTo(into *sorter, s stamp) error {
 		return into.add(d.identify(d.hashes), d.digest)
 	}
 	for _, at := range d.key {
-		out = appendItem(out, d.values[at])
+		out = appendItem(out, d.shown(at))
 	}
 	d.digest = out
 	return into.add(d.keyIdentity(), d.digest)
@@ -195,7 +203,8 @@ func (d *digester) addTo(into *sorter, s stamp) error {
 
 func (d *digester) appendGlimpse(dst []byte) []byte {
 	limit := len(dst) + maxLabel
-	for _, value := range d.values {
+	for i := range d.values {
+		value := d.shown(i)
 		if len(dst)+len(value) > limit {
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/rows"
 	"tap-mysql/internal/value"
 )
 
@@ -34,7 +35,7 @@ func (c *changedRows) has(ctx context.Context, t *tally, label []byte) (bool, er
 	if len(c.hashes) == 0 {
 		return false, nil
 	}
-	_, found := slices.BinarySearch(c.hashes, keyHash(keyOf(c.stream.Shape.Key, label)))
+	_, found := slices.BinarySearch(c.hashes, keyHash(keyOf(c.stream.Shape, label)))
 	return found, nil
 }
 
@@ -56,10 +57,16 @@ func (c *changedRows) compact() {
 	c.hashes = slices.Compact(c.hashes)
 }
 
-// keyOf gives a label's tokens, or nil for a destination's key that the source's columns could not hold.
-func keyOf(order keyset.Order, label []byte) keyset.Key {
+// keyOf gives a label's tokens, or nil for a destination's key that the source's columns could not hold. A converted
+// column has its text in place of a token, as in rows.Encoder.SentKey.
+func keyOf(shape *rows.Shape, label []byte) keyset.Key {
 	var key keyset.Key
+	order := shape.Key
 	for i, part := range items(label) {
+		if shape.Conversion(order[i].Name) != nil {
+			key = append(key, rows.SentText(part))
+			continue
+		}
 		token, err := value.TokenOf(order[i], part)
 		if err == nil {
 			_, err = value.Literal(order[i], token)

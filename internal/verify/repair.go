@@ -14,18 +14,21 @@ import (
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/scan"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 )
 
-const repairBatch = 500
+// A batch of keys is looked up by the source. Converted keys cannot be, so each batch of those costs a reading of the table.
+const repairBatch, convertedBatch = 500, 200_000
 
 // mender writes the messages that mend one stream. It reads each row again, so that a write since the
 // comparison is not undone: a row is sent as it is now, and deleted only if the source does not have it now.
 type mender struct {
 	stream *Stream
-	source rows.Source
+	pager  scan.Pager
+	batch  int
 	feed   *emit.Feed
 	buffer *emit.Buffer
 	tally  *tally
@@ -34,13 +37,17 @@ type mender struct {
 	waiting          map[identity][]byte
 }
 
-func newMender(stream *Stream, t *tally, source rows.Source, to *emit.Stream, out *emit.Output) *mender {
+func newMender(stream *Stream, t *tally, pager scan.Pager, to *emit.Stream, out *emit.Output) *mender {
 	// Without a state, the time serves as the version: it is above that of every copy so far, whose ACTIVATE_VERSION may
 	// be sent again, and below that of any later one.
 	bookmark := bookmarks.Bookmark{Version: cmp.Or(stream.Version, step.NextVersion(0))}
 	feed := to.Feed(spec.Stream{Name: stream.Name, Table: stream.Shape.Table.Name, Member: stream.Member}, bookmark, nil)
+	batch := repairBatch
+	if stream.Shape.ConvertsKey() {
+		batch = convertedBatch
+	}
 	return &mender{
-		stream: stream, source: source, feed: feed, buffer: out.Buffer(), tally: t,
+		stream: stream, pager: pager, batch: batch, feed: feed, buffer: out.Buffer(), tally: t,
 		fresh: expecting(t.layout), delivered: finding(t.layout), waiting: map[identity][]byte{},
 	}
 }
@@ -49,7 +56,7 @@ func (m *mender) add(ctx context.Context, label []byte, isExtra bool) error {
 	side := m.fresh
 	if isExtra {
 		side = m.delivered
-	} else if keyOf(m.stream.Shape.Key, label) == nil {
+	} else if keyOf(m.stream.Shape, label) == nil {
 		// The source has the row, and would seem not to if it cannot be asked for it.
 		m.tally.result.Unrepairable++
 		return nil
@@ -61,7 +68,7 @@ func (m *mender) add(ctx context.Context, label []byte, isExtra bool) error {
 		}
 		side.values[side.key[i]] = part
 	}
-	if m.waiting[side.keyIdentity()] = bytes.Clone(label); len(m.waiting) < repairBatch {
+	if m.waiting[side.keyIdentity()] = bytes.Clone(label); len(m.waiting) < m.batch {
 		return nil
 	}
 	return m.flush(ctx)
@@ -88,7 +95,7 @@ func (m *mender) flush(ctx context.Context) error {
 
 // sendUpserts leaves waiting only the keys that the source does not have.
 func (m *mender) sendUpserts(ctx context.Context, to *emit.Writer) error {
-	return m.stream.Shape.SelectKeys(ctx, m.source, m.waitingKeys(), func(encoder *rows.Encoder, cells [][]byte) error {
+	return m.readWaiting(ctx, func(encoder *rows.Encoder, cells [][]byte) error {
 		if err := m.fresh.loadRow(encoder, cells); err != nil {
 			return err
 		}
@@ -126,10 +133,25 @@ func (m *mender) sendDeletes(to *emit.Writer) error {
 	return nil
 }
 
+// readWaiting visits the rows that have the waiting keys, and perhaps others.
+func (m *mender) readWaiting(ctx context.Context, visit rows.Visitor) error {
+	shape := m.stream.Shape
+	if !shape.ConvertsKey() {
+		return shape.SelectKeys(ctx, m.pager.Source, m.waitingKeys(), visit)
+	}
+	return m.pager.Read(ctx, scan.NewRangeCursor(shape, keyset.Range{}), func(read func(rows.Visitor) error) (bytes int, err error) {
+		err = read(func(encoder *rows.Encoder, cells [][]byte) error {
+			bytes += len(m.fresh.record)
+			return visit(encoder, cells)
+		})
+		return bytes, err
+	})
+}
+
 func (m *mender) waitingKeys() []keyset.Key {
 	var keys []keyset.Key
 	for _, label := range m.waiting {
-		if key := keyOf(m.stream.Shape.Key, label); key != nil {
+		if key := keyOf(m.stream.Shape, label); key != nil {
 			keys = append(keys, key)
 		}
 	}

@@ -31,6 +31,8 @@ type sorter struct {
 	file   *os.File
 	// ends holds the offset in file at which each run ends.
 	ends []int64
+	// last is the run that stays in memory, once the adding has ended.
+	last *bytes.Buffer
 }
 
 type slot struct {
@@ -90,7 +92,7 @@ func (s *sorter) writeRun(to io.Writer) error {
 	return out.Flush()
 }
 
-// sorted ends the adding, and gives a cursor at the first digest.
+// sorted ends the adding, and gives a new cursor at the first digest.
 func (s *sorter) sorted() *cursor {
 	c := &cursor{}
 	var start int64
@@ -98,10 +100,12 @@ func (s *sorter) sorted() *cursor {
 		c.open(io.NewSectionReader(s.file, start, end-start))
 		start = end
 	}
-	last := bytes.NewBuffer(make([]byte, 0, len(s.arena)+len(s.slots)*headerSize))
-	c.err = errors.Join(c.err, s.writeRun(last))
-	s.slots, s.arena = nil, nil
-	c.open(last)
+	if s.last == nil {
+		s.last = bytes.NewBuffer(make([]byte, 0, len(s.arena)+len(s.slots)*headerSize))
+		c.err = errors.Join(c.err, s.writeRun(s.last))
+		s.slots, s.arena = nil, nil
+	}
+	c.open(bytes.NewReader(s.last.Bytes()))
 	heap.Init(&c.runs)
 	return c
 }

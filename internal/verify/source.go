@@ -18,11 +18,11 @@ func layoutOf(number int, stream *Stream) (*layout, error) {
 		return l, stream.Problem
 	}
 	for _, c := range stream.Shape.Columns {
-		property, err := value.Schema(c, stream.Shape.Options(c.Name))
+		property, err := stream.Shape.Property(c)
 		if err != nil {
 			return l, err
 		}
-		l.columns = append(l.columns, column{name: c.Name, kind: kindOf(property)})
+		l.columns = append(l.columns, column{name: c.Name, kind: kindOf(property), isMasked: stream.Shape.IsPrivate(c.Name)})
 	}
 	for _, name := range stream.Shape.Key.Names() {
 		l.key = append(l.key, slices.IndexFunc(l.columns, func(c column) bool { return c.name == name }))
@@ -55,10 +55,13 @@ func (d *digester) loadRow(encoder *rows.Encoder, cells [][]byte) (err error) {
 	return d.load(d.record, &stamp{})
 }
 
+func (v *verifier) pager(shape *rows.Shape) scan.Pager {
+	return scan.Pager{Source: v.Source, Shape: shape, Run: &v.Run, Throttle: v.throttle}
+}
+
 // digestSource digests a stream's rows.
 func (v *verifier) digestSource(ctx context.Context, shape *rows.Shape, d *digester, bar *progress.Stream) error {
-	pager := scan.Pager{Source: v.Source, Shape: shape, Run: &v.Run, Throttle: v.throttle}
-	return pager.Read(ctx, scan.NewRangeCursor(shape, keyset.Range{}), func(read func(rows.Visitor) error) (bytes int, err error) {
+	return v.pager(shape).Read(ctx, scan.NewRangeCursor(shape, keyset.Range{}), func(read func(rows.Visitor) error) (bytes int, err error) {
 		err = read(func(encoder *rows.Encoder, cells [][]byte) error {
 			if err := d.loadRow(encoder, cells); err != nil {
 				return err

@@ -35,8 +35,8 @@ type Stream struct {
 	Problem error
 	// Unfinished describes a copy that is due or under way, and is empty if there is none.
 	Unfinished string
-	// Changed visits the keys of the rows that changed between the bookmark and now, and says whether those
-	// are all. It is nil when there is no state.
+	// Changed visits the keys of the rows that changed between the bookmark and now, as rows.Encoder.SentKey gives them, and
+	// says whether those are all. It is nil when there is no state.
 	Changed func(ctx context.Context, visit func(keyset.Key) error) (exact bool, err error)
 }
 
@@ -48,6 +48,8 @@ type Job struct {
 	Against string
 	// Repair is where the messages that mend the destination go. It may be nil.
 	Repair io.Writer
+	// OverwriteHashes repairs a stream even if the destination holds hashes where the tap sends clear values.
+	OverwriteHashes bool
 	// Run holds the limits on the source's load and on a record's size.
 	Run      spec.Run
 	Progress *progress.Reporter
@@ -153,10 +155,21 @@ func (v *verifier) judge(ctx context.Context) error {
 	if v.Repair == nil {
 		return compare(v.tallies, v.expected.sorted(), v.found.sorted())
 	}
+	for _, t := range v.tallies {
+		if !v.OverwriteHashes {
+			t.unsent = t.checkMapper()
+		}
+	}
+	if err := v.warnOfAltered(); err != nil {
+		return err
+	}
 	out := emit.New(v.Repair, nil, v.Run)
 	// The comparison goes stream by stream, so one mender at a time is enough.
 	current, sent := &mender{}, map[string]*emit.Stream{}
 	for i, t := range v.tallies {
+		if t.unsent != nil {
+			continue
+		}
 		if sent[t.sentAs()] == nil {
 			sent[t.sentAs()] = out.Stream(t.sentAs())
 		}
@@ -165,7 +178,7 @@ func (v *verifier) judge(ctx context.Context) error {
 				if err := current.flush(ctx); err != nil {
 					return err
 				}
-				current = newMender(&v.Streams[i], t, v.Source, sent[t.sentAs()], out)
+				current = newMender(&v.Streams[i], t, v.pager(v.Streams[i].Shape), sent[t.sentAs()], out)
 			}
 			return current.add(ctx, label, isExtra)
 		}

@@ -2,7 +2,9 @@
 package jsontext
 
 import (
+	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"math/bits"
 	"unicode/utf8"
 )
@@ -81,4 +83,27 @@ func appendSpecial(dst, text []byte) (out []byte, n int, intact bool) {
 		n = 3
 	}
 	return append(dst, "\uFFFD"...), n, false
+}
+
+// UnquoteInPlace gives the text of a string that AppendString wrote, in the same memory.
+func UnquoteInPlace(quoted []byte) []byte {
+	text := quoted[1 : len(quoted)-1]
+	first := bytes.IndexByte(text, '\\')
+	if first < 0 {
+		return text
+	}
+	out := text[:first]
+	for at := first; at < len(text); at++ {
+		switch {
+		case text[at] != '\\':
+			out = append(out, text[at])
+		case text[at+1] == 'u':
+			out, _ = hex.AppendDecode(out, text[at+4:at+6]) // Only control characters are written so.
+			at += 5
+		default:
+			at++
+			out = append(out, byte(bytes.IndexByte(shortEscapes[:], text[at])))
+		}
+	}
+	return out
 }
