@@ -35,9 +35,10 @@ demo-postgres: build
 
 soak:
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
-	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions' -timeout 0
+	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions|Upkeep|Optimize' -timeout 0
 	MASK_SEEDS=200 go test -count=1 -parallel 4 ./tests -run TestNoMaskedValueGetsOut -timeout 0
 	TAP_BOOKMARK_SEEDS=1000 go test -count=1 -parallel 4 ./tests -run TestTwoBookmarks -timeout 0
+	TAP_REPLAN_SEEDS=100 go test -count=1 -parallel 4 ./tests -run TestTablesComeAndGo -timeout 0
 	VERDICT_SEEDS=400 go test -count=1 -v ./tests -run '^TestVerdicts$$' -timeout 0
 	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run 'TestLoaderChaos|TestTenantChaos' -timeout 0
 	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0

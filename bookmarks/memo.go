@@ -12,9 +12,10 @@ import (
 // storedMemo is a memo as JSON. Release 0.1.0 wrote none of these keys, and ignores them.
 type storedMemo struct {
 	KeyTyped      flag            `json:"replication_key_typed"`
+	QueryBegan    text            `json:"key_query_began_at"`
 	FloorPosition storedPosition  `json:"mark_floor_position"`
 	FloorValue    json.RawMessage `json:"mark_floor_value"`
-	// Identity is [server, InnoDB's numbers, creation time].
+	// Identity is [server, InnoDB's numbers, creation time, counts of statements].
 	Identity []string       `json:"table_identity"`
 	Gone     flag           `json:"table_gone"`
 	Overlap  storedPosition `json:"copy_overlap_position"`
@@ -29,13 +30,11 @@ type storedMemo struct {
 }
 
 func storeMemo(m *memo.Memo) storedMemo {
-	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), Gone: flag(m.IsGone), ColumnIDs: storeColumnIDs(m)}
+	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), QueryBegan: text(formatTime(m.QueryBegan)), Gone: flag(m.IsGone), ColumnIDs: storeColumnIDs(m)}
 	if m.Floor != nil {
 		s.FloorPosition, s.FloorValue = storePosition(m.Floor.From), m.Floor.Value
 	}
-	if m.Identity.Server != "" {
-		s.Identity = []string{m.Identity.Server, m.Identity.InnoDB, formatTime(m.Identity.Created)}
-	}
+	s.Identity = storeIdentity(m.Identity)
 	if !m.Overlap.IsZero() {
 		s.Overlap = storePosition(m.Overlap)
 	}
@@ -55,14 +54,11 @@ func (s *storedMemo) loadMemo(b *Bookmark) (err error) {
 			return damaged("mark_floor_position")
 		}
 	}
-	if s.Identity != nil {
-		if len(s.Identity) != 3 {
-			return damaged("table_identity")
-		}
-		m.Identity = table.Identity{Server: s.Identity[0], InnoDB: s.Identity[1]}
-		if m.Identity.Created, err = parseTime(s.Identity[2]); err != nil {
-			return damaged("table_identity")
-		}
+	if m.QueryBegan, err = parseTime(string(s.QueryBegan)); err != nil {
+		return damaged("key_query_began_at")
+	}
+	if m.Identity, err = loadIdentity(s.Identity); err != nil {
+		return damaged("table_identity")
 	}
 	if m.Overlap, err = s.Overlap.load(); err != nil {
 		return damaged("copy_overlap_position")

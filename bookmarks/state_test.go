@@ -67,7 +67,9 @@ func filled() Bookmark {
 		Bridging: true, Mark: &Mark{Position: withEvidence(positionAt(100)), KeyValue: []byte(`"a"`), Definition: definition},
 		Memo: memo.Memo{
 			IsKeyTyped: true, Floor: &memo.Floor{From: positionAt(150), Value: []byte(`"b"`)}, IsGone: true, Overlap: positionAt(300),
-			Identity: table.Identity{Server: "a 8.4.2", InnoDB: "1071", Created: time.Unix(1_700_000_000, 0).UTC()},
+			Identity: table.Identity{Server: "a 8.4.2", InnoDB: "1071", Created: time.Unix(1_700_000_000, 0).UTC(),
+				Counts: table.StatementCounts{Since: time.Unix(1_600_000_000, 0).UTC(), Truncates: 1, Replacements: 2, Optimizes: 3}},
+			QueryBegan: time.Unix(1_700_000_100, 0).UTC(),
 			Columns: memo.Columns{
 				Sent: []memo.Sent{{Column: "mail", Options: "mask=hash"}}, Patterns: []string{"shop-*"}, Inherited: []string{"shop-users"},
 				Links: []memo.Link{{Column: "mail", Kind: memo.Renamed, Origin: "email"}}, HasLeft: true, SealedRanges: "1:AAAA",

@@ -245,7 +245,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 			"if the target ignores that message, run `tap-mysql verify --repair`")
 	default:
 		steps = append(steps, step.Warn(fmt.Sprintf("the stream was copied again at %s (%s), and with activate_version off the target keeps any row "+
-			"that is gone with no delete in the log; run `tap-mysql verify --repair`", drift.FormatTime(w.Clock.Now), b.Recopy)))
+			"that is gone with no delete in the log; run `tap-mysql verify --repair` %s", drift.FormatTime(w.Clock.Now), b.Recopy, drift.ThenClear)))
 	}
 	if settings.Batch != nil && !asBatch {
 		e.feed.Tell("this copy is sent as records, not as BATCH, so that the target can remove the rows that are gone")

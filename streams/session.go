@@ -3,6 +3,7 @@ package streams
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -108,7 +109,8 @@ func (s *session) serve(ctx context.Context) (err error) {
 			return nil
 		}
 	}
-	if ctx.Err() != nil && s.run.job.Run.Follow {
+	// After any other error the reader may have left an event half sent, and must not go on.
+	if ctx.Err() != nil && s.run.job.Run.Follow && (err == nil || errors.Is(err, context.Canceled)) {
 		_ = s.moveKeys(logCtx) // The keys stay where they were, which is safe.
 	}
 	return cmp.Or(err, ctx.Err())

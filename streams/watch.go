@@ -8,6 +8,7 @@ import (
 
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/source"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/table"
 )
@@ -91,9 +92,10 @@ func (s *session) findReplaced(ctx context.Context) error {
 	for _, e := range entries {
 		saved := e.feed.Bookmark().Memo.Identity
 		switch live, exists := identities[e.feed.Spec.Table]; {
-		case !exists || live.Contradicts(saved):
+		case !exists || live.Contradicts(saved) || live.CountsTruncate(saved) && e.work.IsLogged && s.source.Log().FiltersStatements():
 			_ = e.feed.Stop(fault.ErrTableChanged) // It concerns this feed alone.
-		case saved.Server == "":
+		case e.work.Bookmark.Method == spec.LogBased && (saved.Server == "" || saved.Server == live.Server):
+			// The counts of statements explain a later change only if they are recent.
 			e.feed.Apply(step.Identify(live))
 		}
 	}

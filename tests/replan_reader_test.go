@@ -16,7 +16,7 @@ import (
 // of a table that the first plan did not have.
 func TestTableThatJoinsLaterGetsItsChangesUnderFollow(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, bothProducts, func(_ *testing.T, p *harness.Pipeline) {
 		createOrders(p, 3)
 		p.Exec(threeRows)
 		p.Select("orders", logBased, "")

@@ -127,8 +127,9 @@ func (b *Baseline) LogProblem(t *table.Table) error {
 	case b.noLog != nil:
 		return b.noLog
 	case t.RowEnd == table.HiddenRowEnd && t.IsOpen:
+		// Where that column is declared, the server refuses a SELECT too, so no other method is a remedy.
 		return fmt.Errorf("%s is system-versioned, and the user cannot see which column tells its history from its rows in the log; "+
-			"grant SELECT on its ROW END column or on the whole table, or use FULL_TABLE or INCREMENTAL", t.Name)
+			"grant SELECT on its ROW END column or on the whole table", t.Name)
 	case t.Column(t.RowEnd) != nil && t.Column(t.RowEnd).IsInteger():
 		return fmt.Errorf("%s is system-versioned by transaction ids, so the server logs its changes as SQL text; use FULL_TABLE or INCREMENTAL", t.Name)
 	}

@@ -106,14 +106,18 @@ func (b *Baseline) Entries(ctx context.Context, name table.Name, from position.P
 }
 
 // LaterEntries gives a table's journal from the baseline's start on. It waits for a statement that has changed the table's
-// storage and is not logged yet.
+// storage and is not logged yet. One that is still rebuilding the table counts as an entry.
 func (b *Baseline) LaterEntries(ctx context.Context, name table.Name) ([]Entry, error) {
-	err := b.source.LogPool().Use(ctx, func(conn *source.Conn) error { return conn.AwaitStatements(ctx, name) })
+	isRebuilding, err := source.Ask(ctx, b.source.LogPool(), func(conn *source.Conn) (bool, error) { return conn.AwaitStatements(ctx, name) })
 	if err != nil {
 		return nil, err
 	}
 	later, err := b.source.JournalSince(ctx, []table.Name{name}, b.start)
-	return later[b.LogName(name)], err
+	entries := later[b.LogName(name)]
+	if isRebuilding {
+		entries = append(entries, Entry{Step: ddl.Step{Kind: ddl.Reindex, Table: b.LogName(name)}})
+	}
+	return entries, err
 }
 
 // JournalOf reads the journal of any tables, from a position to the baseline's start.

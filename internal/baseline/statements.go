@@ -26,7 +26,9 @@ func (s *Source) Steps(ctx context.Context, event *binlog.Event) []ddl.Step {
 	}
 	session.Today = s.today
 	session.HoldsRepeatedHour = func(name table.Name, column string) bool {
-		holds, err := source.Ask(ctx, s.pool, func(conn *source.Conn) (bool, error) { return conn.HoldsRepeatedHour(ctx, name, column, session.TimeZone) })
+		holds, err := source.Ask(ctx, s.pool, func(conn *source.Conn) (bool, error) {
+			return conn.HoldsRepeatedHour(ctx, name, column, session.TimeZone)
+		})
 		return holds || err != nil
 	}
 	steps := ddl.Parse(event.Statement.Text, session)

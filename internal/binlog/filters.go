@@ -69,8 +69,11 @@ func (l *Log) inspectReplication(ctx context.Context, logsUpdates bool) error {
 	if len(rows) == 0 || logsUpdates {
 		return nil
 	}
-	l.filters.unlogged = unavailable("the server is a replica that keeps replicated changes out of its binary log",
-		"restart it with "+setting+"=ON, or connect to the primary; if it is a replica no more, run "+reset)
+	l.filters.unlogged = &Unavailable{
+		cause:  "the server is a replica that keeps replicated changes out of its binary log",
+		remedy: "restart it with " + setting + "=ON, or connect to the primary; if it is a replica no more, run " + reset,
+		hole:   setting + " was off",
+	}
 	if mayApplyAll {
 		return l.filters.unlogged
 	}
@@ -93,8 +96,11 @@ func (l *Log) sameName(a, b string) bool {
 // Hides gives an error if the table can get changes that the server keeps out of the log.
 func (l *Log) Hides(name table.Name) error {
 	if rule := l.filters.logged.rejects(name.Database, l.sameName); rule != "" {
-		return fmt.Errorf("the server's binlog_%s keeps changes to %s out of the binary log: "+
-			"change that setting and restart the server, or use another replication method", rule, name)
+		return &Unavailable{
+			cause:  fmt.Sprintf("the server's binlog_%s keeps changes to %s out of the binary log", rule, name),
+			remedy: "change that setting and restart the server, or use another replication method",
+			hole:   "binlog_" + rule + " kept the table out of the binary log",
+		}
 	}
 	if l.Unreplicated(name) == "" {
 		return l.filters.unlogged

@@ -15,8 +15,10 @@ import (
 
 // Unavailable is the error of a server whose log cannot show its changes to this user.
 type Unavailable struct { //nolint:errname // It reads as the state of the log.
-	cause, remedy      string
-	lacksGrants, isOff bool
+	cause, remedy string
+	lacksGrants   bool
+	// hole says, in the past tense, how the server is keeping changes out of the log.
+	hole string
 }
 
 func (u *Unavailable) Error() string { return u.cause + ": " + u.remedy }
@@ -24,8 +26,8 @@ func (u *Unavailable) Error() string { return u.cause + ": " + u.remedy }
 // LacksGrants reports whether the log is being written as it should be, and only this user may not read it.
 func (u *Unavailable) LacksGrants() bool { return u.lacksGrants }
 
-// IsOff reports whether the server is writing no log at all.
-func (u *Unavailable) IsOff() bool { return u.isOff }
+// Hole says how the server was keeping changes out of the log, or gives "" if it logs them in some form.
+func (u *Unavailable) Hole() string { return u.hole }
 
 func unavailable(cause, remedy string) error { return &Unavailable{cause: cause, remedy: remedy} }
 
@@ -73,7 +75,7 @@ func (l *Log) inspect(ctx context.Context) error {
 func (l *Log) checkSettings(values map[string]string) error {
 	switch format := values["binlog_format"]; {
 	case values["log_bin"] != "ON":
-		return &Unavailable{isOff: true, cause: "the binary log is off",
+		return &Unavailable{hole: "the binary log was off", cause: "the binary log is off",
 			remedy: "start the server with log_bin, binlog_format=ROW and a server_id (on RDS, turn on automated backups)"}
 	case format != "ROW" && format != "":
 		return unavailable("binlog_format is "+format+", so the binary log does not hold the changed rows",

@@ -13,8 +13,14 @@ import (
 	"tap-mysql/internal/spec"
 )
 
-// Remedy ends a standing warning about rows that may be wrong.
-const Remedy = "run `tap-mysql verify --repair`, or `tap-mysql state resync`"
+const (
+	// Remedy ends a standing warning about rows that may be wrong.
+	Remedy = "run `tap-mysql verify --repair` " + ThenClear + ", or run `tap-mysql state resync`"
+	// ThenClear follows a remedy that leaves its warning standing.
+	ThenClear = "and then empty warnings in the bookmark"
+	// Mending is the Remedy for a warning that does not stand.
+	Mending = "run `tap-mysql verify --repair`, or `tap-mysql state resync`"
+)
 
 // Judge weighs changes for one stream, as it is sent today.
 type Judge struct {

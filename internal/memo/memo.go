@@ -4,6 +4,7 @@ package memo
 
 import (
 	"encoding/json"
+	"time"
 
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/spec"
@@ -14,6 +15,8 @@ import (
 type Memo struct {
 	// IsKeyTyped is true while the key's value is one that a person or another tap chose, which no row need have reached.
 	IsKeyTyped bool
+	// QueryBegan is the source's time at the start of a key query that has not ended. It may have raised the key that far.
+	QueryBegan time.Time
 	// Floor belongs to the mark. Without it, no query of the spell is known to have started below today's key.
 	Floor *Floor
 	// Identity is the table's, at the bookmark's position.

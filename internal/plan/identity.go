@@ -35,8 +35,10 @@ func (p *planner) judgeIdentity(ctx context.Context) error {
 	found, err := p.findFate(ctx)
 	b := &p.work.Bookmark
 	switch {
-	case err != nil, found == kept:
+	case err != nil:
 		return err
+	case found == kept:
+		p.warnOfFilteredTruncate()
 	case b.Method == spec.Incremental && !p.readsOn():
 		p.answerUnderIncremental(found)
 	case found == changedUnlogged:
@@ -49,20 +51,33 @@ func (p *planner) judgeIdentity(ctx context.Context) error {
 	return nil
 }
 
+// warnOfFilteredTruncate serves a table whose identity would not show a TRUNCATE that the log's filter left out.
+func (p *planner) warnOfFilteredTruncate() {
+	w, b := p.work, &p.work.Bookmark
+	if b.Method == spec.LogBased && p.source.FiltersStatements() && p.source.Identity(w.Stream.Table).CountsTruncate(b.Memo.Identity) {
+		drift.Restate(b, fmt.Sprintf("the server ran a TRUNCATE before %s, and if that was of this table, binlog_do_db or binlog_ignore_db may have "+
+			"kept it out of the log; grant the user PROCESS, with which the tap can tell for an InnoDB table, or remove the filter, then %s",
+			drift.FormatTime(w.Clock.Now), drift.Remedy))
+	}
+}
+
 func (p *planner) findFate(ctx context.Context) (fate, error) {
 	w, b := p.work, &p.work.Bookmark
-	// Two MariaDB servers may share an identity, and the position then lies elsewhere in the other's log.
-	hasMoved := w.Saved.IsUsable() && w.Saved.At.Fingerprint != b.Position.Fingerprint
-	differs := !hasMoved && p.source.Identity(w.Stream.Table).Contradicts(b.Memo.Identity)
-	if !differs && !b.Memo.IsGone {
+	live, saved := p.source.Identity(w.Stream.Table), b.Memo.Identity
+	differs := !p.hasMoved() && live.Contradicts(saved) && !live.IsOnlyOptimized(saved)
+	withoutLog := kept
+	switch {
+	case differs, b.Memo.IsGone && !live.Confirms(saved):
+		withoutLog = changedUnknown
+	case !p.mayMissTruncate():
 		return kept, nil
 	}
 	if !w.Saved.IsUsable() {
-		return changedUnknown, nil
+		return withoutLog, nil
 	}
 	entries, isWhole, err := p.entriesSinceBookmark(ctx)
 	if err != nil || !isWhole {
-		return changedUnknown, err
+		return withoutLog, err
 	}
 	name := p.source.LogName(w.Stream.Table)
 	isOwn := func(e baseline.Entry) bool { return e.Step.Touches(name) && !e.Step.IfNotExists }
@@ -79,13 +94,30 @@ func (p *planner) findFate(ctx context.Context) (fate, error) {
 	return kept, nil
 }
 
+// hasMoved reports whether the bookmark's position was found on another server, or typed. Two MariaDB servers may
+// share an identity.
+func (p *planner) hasMoved() bool {
+	from, found := &p.work.Bookmark.Position, &p.work.Saved
+	return found.IsUsable() && found.At.Fingerprint != from.Fingerprint && (found.At.Server != from.Server || found.At.Node != from.Node)
+}
+
+// mayMissTruncate reports whether a key query needs the log's word that the table was not emptied, although its identity
+// shows no change. A counter starts again at a TRUNCATE. A reader of the log notes the identity ahead of its position.
+func (p *planner) mayMissTruncate() bool {
+	w, b := p.work, &p.work.Bookmark
+	if b.Method != spec.Incremental || p.readsOn() {
+		return false
+	}
+	return b.SyncedMethod == spec.LogBased || !w.Key.IsTime() && p.source.Identity(w.Stream.Table).MayHideTruncate(b.Memo.Identity)
+}
+
 // fateWithNoStatement takes other columns for the work of an ALTER that was kept from the log, as in a rolling upgrade.
 // What that did to the rows is judged from the two definitions.
 func (p *planner) fateWithNoStatement() fate {
 	if !p.hasOtherColumns() {
 		return changedUnlogged
 	}
-	p.advise("the table was altered or made anew by a statement that the log does not hold; if it was made anew, %s", drift.Remedy)
+	p.advise("the table was altered or made anew by a statement that the log does not hold; if it was made anew, %s", drift.Mending)
 	return kept
 }
 
@@ -99,7 +131,7 @@ func (p *planner) hasOtherColumns() bool {
 func (p *planner) answerUnderIncremental(found fate) {
 	w, b := p.work, &p.work.Bookmark
 	warn := func(problem string) {
-		drift.Restate(b, fmt.Sprintf("rows delivered up to %s may be out of date: %s; %s", drift.FormatTime(w.Clock.Now), problem, drift.Remedy))
+		drift.Restate(b, fmt.Sprintf("rows delivered up to %s may be out of date, since %s; %s", drift.FormatTime(w.Clock.Now), problem, drift.Remedy))
 	}
 	switch {
 	case found == changedUnknown && !b.Memo.IsGone:
@@ -125,7 +157,7 @@ func (p *planner) warnOfRebuild(warn func(problem string)) {
 	case b.Memo.Identity.InnoDB != "" && p.source.Identity(live.Name).InnoDB != "":
 		warn(problem)
 	default:
-		p.advise("the table was altered or made anew since the last sync; if it was made anew, %s", drift.Remedy)
+		p.advise("the table was altered or made anew since the last sync; if it was made anew, %s", drift.Mending)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/fault"
-	"tap-mysql/internal/memo"
 	"tap-mysql/internal/repkey"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
@@ -143,9 +142,7 @@ func (p *planner) noteTypedKey() {
 	}
 	// Another tap saves the key of the last row that it read, but does not hold a time to the clock.
 	b.Memo.IsKeyTyped = b.Key.Value != nil && (b.Peer == nil || key.IsTime())
-	if floor := b.Memo.Floor; floor != nil {
-		b.Memo.Floor = &memo.Floor{Value: key.StateValue(key.Higher(key.Token(floor.Value), key.Token(b.Key.Value)))}
-	}
+	step.RaiseFloor(key).Apply(b)
 	if b.Edits.KeyColumn {
 		b.Memo.Floor = nil
 	}
@@ -157,8 +154,11 @@ func (p *planner) answerSetback() {
 	if b.Memo.IsKeyTyped {
 		return
 	}
-	was := b.Key.Text()
-	setback, lower := w.Key.FindSetback(w.Key.Token(b.Key.Value), b.SyncedAt, w.Clock.Now, w.Clock.Zone(), w.Stream.BridgeMargin)
+	was, savedAt := b.Key.Text(), b.SyncedAt
+	if b.Memo.QueryBegan.After(savedAt) {
+		savedAt = b.Memo.QueryBegan
+	}
+	setback, lower := w.Key.FindSetback(w.Key.Token(b.Key.Value), savedAt, w.Clock.Now, w.Clock.Zone(), w.Stream.BridgeMargin)
 	if setback == repkey.NoSetback {
 		return
 	}

@@ -28,8 +28,8 @@ const missingTopic = "the table is gone: "
 
 func isWarningOfMissing(warning string) bool { return strings.HasPrefix(warning, missingTopic) }
 
-// ForMissing plans for a table for which Make gave ErrTableGone. The position stays where it is, so that a table
-// which comes back under its name goes on from there.
+// ForMissing plans for a table for which Make gave ErrTableGone. The position stays before the table's
+// departure, so that one which comes back under its name goes on from there.
 func ForMissing(ctx context.Context, r Request, s Source) (Missing, error) {
 	p, b := newPlanner(r, s), &r.Bookmark
 	switch {
@@ -53,7 +53,7 @@ func ForMissing(ctx context.Context, r Request, s Source) (Missing, error) {
 		removal = fmt.Sprintf("in its table of %s, delete them %s", member.Stream, whereMarked(member))
 	}
 	missing := Missing{Steps: []step.Step{step.LoseTable(fmt.Sprintf("%s%s %s, and the target keeps its rows; "+
-		"%s and remove this bookmark, or bring the table back", missingTopic, r.Stream.Table, how, removal))}}
+		"%s and remove this bookmark and any select entry that names the table, or bring the table back", missingTopic, r.Stream.Table, how, removal))}}
 	// Without a statement in the log, the table may only have been hidden from the user.
 	if !isLogged || b.Method != spec.LogBased || b.Definition == nil || b.Memo.Member != r.Stream.Member {
 		return missing, nil
@@ -113,12 +113,13 @@ func (p *planner) planLastChanges(ctx context.Context) (err error) {
 	return err
 }
 
-// AfterFailure gives the steps for a plan that failed. A log that is turned on again goes on with no sign of its hole,
-// so that leaves a standing warning.
+// AfterFailure gives the steps for a plan that failed. A log that takes the table's changes again goes on with no sign
+// of its hole, so that leaves a standing warning.
 func AfterFailure(b *bookmarks.Bookmark, s Source, cause error) []step.Step {
-	if unavailable, ok := errors.AsType[*binlog.Unavailable](cause); !ok || !unavailable.IsOff() || b.Position.Server != s.Start().Server {
+	unavailable, ok := errors.AsType[*binlog.Unavailable](cause)
+	if !ok || unavailable.Hole() == "" || b.Position.Server != s.Start().Server {
 		return nil
 	}
-	return []step.Step{step.Warn(fmt.Sprintf("the binary log was off for some time after %s, and changes made then are missing; %s",
-		drift.FormatTime(b.SyncedAt), drift.Remedy))}
+	return []step.Step{step.Warn(fmt.Sprintf("%s for some time after %s, and changes made then may be missing; %s",
+		unavailable.Hole(), drift.FormatTime(b.SyncedAt), drift.Remedy))}
 }

@@ -38,6 +38,10 @@ func (p *planner) takeUp() {
 		b.Version, b.Unversioned = step.NextVersion(0), true
 	}
 	p.noteTypedKey()
+	if p.hasMoved() && w.Key != nil {
+		// This server may have committed the spell's changes in another order than the one that was queried.
+		step.RaiseFloor(w.Key).Apply(b)
+	}
 	switch w.Plan.Action {
 	case bookmarks.QueryKey:
 		p.startKeyQuery()
@@ -57,7 +61,7 @@ func (p *planner) takeUp() {
 func (p *planner) startKeyQuery() {
 	w, b := p.work, &p.work.Bookmark
 	p.answerSetback()
-	w.BeginsSpell = b.Mark == nil && b.Peer == nil
+	w.BeginsSpell, b.Memo.QueryBegan = b.Mark == nil && b.Peer == nil, w.Clock.Now
 	b.Mark, b.SyncedMethod, b.Bridging = p.markHere(), spec.Incremental, false
 	if w.Start.Server == "" {
 		// The log has a hole here, and so must not pass for a whole record of the time since the mark.
@@ -101,7 +105,7 @@ func (p *planner) startAtEnd() {
 func (p *planner) takeNewPosition() {
 	w, b := p.work, &p.work.Bookmark
 	b.Position, b.Definition, b.SyncedMethod, b.SyncedAt = w.Start, &w.Shape.Table.Definition, spec.LogBased, w.Clock.Now
-	b.Shadow = position.Position{}
+	b.Shadow, b.Memo.QueryBegan = position.Position{}, time.Time{}
 	w.NoteLiveColumns().Apply(b)
 	w.Saved = baseline.Location{Standing: bookmarks.Usable, At: w.Start}
 }

@@ -134,8 +134,8 @@ func (t *Table) warnOfLostRows(lost []keyset.Key, shadow, original table.Name, s
 		places = append(places, "restore them from a backup")
 	}
 	warning := fmt.Sprintf("the source lost rows of %s in the online schema change at %s: %d were inserted before the swap and never reached %s (%s); "+
-		"the target follows this server, so %s",
-		t.work.Stream.Table, drift.FormatTime(swap.Time), len(lost), shadow.Table, strings.Join(named, "; "), strings.Join(places, ", or "))
+		"the target follows this server, so %s, %s",
+		t.work.Stream.Table, drift.FormatTime(swap.Time), len(lost), shadow.Table, strings.Join(named, "; "), strings.Join(places, ", or "), drift.ThenClear)
 	// A recopy clears standing warnings, and may come in this very run.
 	t.feed.Tell(warning)
 	t.feed.Apply(step.Warn(warning))

@@ -122,8 +122,10 @@ func (q *KeyQuestion) findHighest(ctx context.Context, from Source, clock source
 	if !key.IsTime() {
 		return nil
 	}
-	// A time that is still to come does not move the key.
-	if now := key.At(clock.Current(), clock.Zone()); key.Compare(r.Highest, now) > 0 {
+	// A time that is still to come does not move the key. Nor does one long after the clock's reading, which is saved
+	// with it: the next run would take that for a change of zone.
+	const mostAhead = 30 * time.Second
+	if now := key.At(clock.Now.Add(min(time.Since(clock.Read), mostAhead)), clock.Zone()); key.Compare(r.Highest, now) > 0 {
 		r.Safe, err = probeHighest(ctx, from, q.Work.Shape, key, reaching, repkey.Bound{Operator: "<=", Token: now})
 	}
 	return err

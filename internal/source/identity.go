@@ -22,40 +22,50 @@ func (c *Conn) Identities(ctx context.Context, names []table.Name) (map[table.Na
 	if err != nil {
 		return nil, err
 	}
-	started, err := c.filesTrustedSince(ctx)
+	counts, err := c.statementCounts(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// An upgrade numbers the tables afresh.
 	server := fmt.Sprintf("%s-%d.%d", c.server.Identity, c.server.Major, c.server.Minor)
+	// There a creation time is that of a file, which a change of owner or a copy of the data folder moves.
+	hasFileTimes := c.server.MariaDB || c.server.Major < 8
 	identities := map[table.Name]table.Identity{}
 	err = c.eachRow(ctx, within, "TABLES", "FLOOR(UNIX_TIMESTAMP(CREATE_TIME))", func(name table.Name, row Row) {
 		name = c.server.Fold(name)
-		identity := table.Identity{Server: server, InnoDB: ids[name]}
+		identity := table.Identity{Server: server, InnoDB: ids[name], Counts: counts}
 		if !row.IsNull(0) {
 			identity.Created = time.Unix(row.Int(0), 0).UTC()
-			identity.IsTimeDoubtful = !identity.Created.After(started)
+			identity.IsTimeDoubtful = hasFileTimes && (counts.Since.IsZero() || !identity.Created.After(counts.Since))
 		}
 		identities[name] = identity
 	})
 	return identities, err
 }
 
-// filesTrustedSince gives the server's start where creation times are those of files, which a change of owner or a
-// copy of the data folder moves.
-func (c *Conn) filesTrustedSince(ctx context.Context) (time.Time, error) {
-	if !c.server.MariaDB && c.server.Major >= 8 {
-		return time.Time{}, nil
-	}
-	now, err := c.Time(ctx)
+func (c *Conn) statementCounts(ctx context.Context) (counts table.StatementCounts, err error) {
+	clock, err := c.Time(ctx)
 	if err != nil {
-		return time.Time{}, err
+		return counts, err
 	}
-	row, err := c.queryRow(ctx, "SHOW GLOBAL STATUS LIKE 'Uptime'")
-	if err != nil {
-		return time.Time{}, fmt.Errorf("reading the server's uptime: %w", err)
+	rows, err := c.Query(ctx, "SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Com_truncate', 'Com_optimize', "+
+		"'Com_create_table', 'Com_alter_table', 'Com_rename_table', 'Com_drop_table', 'Com_drop_db')")
+	if err != nil && !isRefusal(err) {
+		return counts, fmt.Errorf("reading the server's counts of statements: %w", err)
 	}
-	return now.Now.Add(-time.Duration(row.Int(1)) * time.Second), nil
+	for _, row := range rows {
+		switch n := row.Int(1); row.Text(0) {
+		case "Uptime":
+			counts.Since = clock.Now.Truncate(time.Second).Add(-time.Duration(n) * time.Second)
+		case "Com_truncate":
+			counts.Truncates = n
+		case "Com_optimize":
+			counts.Optimizes = n
+		default:
+			counts.Replacements += n
+		}
+	}
+	return counts, nil
 }
 
 // innodbIDs gives a digest of the numbers under which InnoDB keeps each table or its partitions. It gives none
@@ -136,10 +146,23 @@ func (c *Conn) Existing(ctx context.Context, names []table.Name) (map[table.Name
 	return exists, err
 }
 
-// AwaitStatements returns once any statement that is rebuilding, emptying or renaming the table has been logged.
-func (c *Conn) AwaitStatements(ctx context.Context, name table.Name) error {
-	_, err := c.isReadable(ctx, name)
-	return err
+var rebuildsTables = regexp.MustCompile(`(?is)^(?:\s|/\*.*?\*/)*(?:optimize|repair|alter)\b`)
+
+// AwaitStatements returns once any statement that has emptied, renamed or rebuilt the table has been logged. One that
+// rebuilds several tables or partitions changes them long before that. It is not waited for but reported, as far as
+// the user may see it.
+func (c *Conn) AwaitStatements(ctx context.Context, name table.Name) (isRebuilding bool, err error) {
+	if _, err := c.isReadable(ctx, name); err != nil {
+		return false, err
+	}
+	rows, err := c.Query(ctx, "SELECT INFO FROM information_schema.PROCESSLIST WHERE INFO IS NOT NULL")
+	if err != nil && !isRefusal(err) {
+		return false, fmt.Errorf("listing the running statements: %w", err)
+	}
+	namesTable := regexp.MustCompile("(?i)[\\s.,`\"]" + regexp.QuoteMeta(name.Table) + "([\\s,;`\"]|$)")
+	return slices.ContainsFunc(rows, func(row Row) bool {
+		return rebuildsTables.MatchString(row.Text(0)) && namesTable.MatchString(row.Text(0))
+	}), nil
 }
 
 // NextAutoIncrement gives the number that the table's next row would get, or "" if the column is not its AUTO_INCREMENT one.

@@ -29,7 +29,7 @@ func LowerKey(key *repkey.Key, token []byte) Step {
 // ForgetKey drops the key's value and all that rests on it, and names the column that the next value will be of.
 func ForgetKey(column string) Step {
 	return Step{func(b *bookmarks.Bookmark) {
-		b.Key, b.Memo.IsKeyTyped, b.Memo.Floor = bookmarks.Key{Column: column}, false, nil
+		b.Key, b.Memo.IsKeyTyped, b.Memo.Floor, b.Memo.QueryBegan = bookmarks.Key{Column: column}, false, nil, time.Time{}
 		if b.Mark != nil {
 			b.Mark = &bookmarks.Mark{Position: b.Mark.Position, Definition: b.Mark.Definition}
 		}
@@ -48,10 +48,19 @@ func BeginKeyQuery(key *repkey.Key, start position.Position, highest []byte) Ste
 	}}
 }
 
+// RaiseFloor notes that any query of the spell may have started as high as the key is now.
+func RaiseFloor(key *repkey.Key) Step {
+	return Step{func(b *bookmarks.Bookmark) {
+		if floor := b.Memo.Floor; floor != nil {
+			b.Memo.Floor = &memo.Floor{Value: key.StateValue(key.Higher(key.Token(floor.Value), key.Token(b.Key.Value)))}
+		}
+	}}
+}
+
 // EndKeyQuery notes that an INCREMENTAL query has delivered all that was visible at its start.
 func EndKeyQuery(shape *rows.Shape, start position.Position, now time.Time) Step {
 	return Step{func(b *bookmarks.Bookmark) {
-		b.Position, b.SyncedAt, b.Bridging = start, now, false
+		b.Position, b.SyncedAt, b.Bridging, b.Memo.QueryBegan = start, now, false, time.Time{}
 		drift.NoteDefinition(b, shape, &shape.Table.Definition)
 	}}
 }

@@ -49,7 +49,14 @@ func RetireColumns(finding drift.Finding) Step {
 
 // Identify notes the table's identity. The zero value forgets it, for a statement that may have changed it.
 func Identify(identity table.Identity) Step {
-	return Step{func(b *bookmarks.Bookmark) { b.Memo.Identity = identity }}
+	return Step{func(b *bookmarks.Bookmark) {
+		noted := identity
+		// A statement is counted at its start, so this OPTIMIZE may have yet to reach the table.
+		if identity.IsOnlyOptimized(b.Memo.Identity) {
+			noted.Counts = b.Memo.Identity.Counts
+		}
+		b.Memo.Identity = noted
+	}}
 }
 
 // LoseTable notes that the table is gone, once all that the log held of it has been sent.
