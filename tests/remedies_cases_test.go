@@ -212,7 +212,12 @@ var streamErrors = []trouble{
 	},
 }
 
-var addingAKey = running("ALTER TABLE t ADD PRIMARY KEY (id)")
+var addingAKey = inTurn(running("ALTER TABLE t ADD PRIMARY KEY (id)"), startingOver)
+
+func startingOver(p *patient) {
+	p.Destination, p.loaded = &oracle.Destination{}, nil
+	p.resync()
+}
 
 var standingWarnings = []trouble{
 	{
@@ -324,7 +329,7 @@ var standingWarnings = []trouble{
 	{
 		says:     "a query by replication key sends some again",
 		provoke:  syncing(incremental, keylessTable),
-		remedies: remedies{"add one": addingAKey, "name key properties in the catalog": func(p *patient) { p.nameKeyProperties("id") }},
+		remedies: remedies{"add one": addingAKey, "name key properties in the catalog": func(p *patient) { p.nameKeyProperties("id"); startingOver(p) }},
 	},
 	{
 		// No message can take a row from a stream with no key, so verify has a remedy of its own.
@@ -332,8 +337,7 @@ var standingWarnings = []trouble{
 		provoke: inTurn(setting("activate_version", false), syncing(logBased, keylessTable), running("TRUNCATE t; INSERT INTO t (id) VALUES (4)")),
 		remedies: remedies{"verify --repair": func(p *patient) {
 			p.verify("--repair").AssertFailed(3, "empty those tables and run "+resyncWords)
-			p.Destination, p.loaded = &oracle.Destination{}, nil
-			p.resync()
+			startingOver(p)
 			p.sync()
 			p.repair()
 		}},

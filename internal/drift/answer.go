@@ -18,6 +18,9 @@ const (
 	Remedy = "run `tap-mysql verify --repair` " + ThenClear + ", or run `tap-mysql state resync`"
 	// ThenClear follows a remedy that leaves its warning standing.
 	ThenClear = "and then empty warnings in the bookmark"
+	// AfterNewKey follows the advice to give a stream a key. A target that then upserts may update, and so keep, each of
+	// the rows that it holds under one key.
+	AfterNewKey = "then delete the table's rows in the target and run `tap-mysql state resync`"
 	// Mending is the Remedy for a warning that does not stand.
 	Mending = "run `tap-mysql verify --repair`, or `tap-mysql state resync`"
 )

@@ -127,7 +127,7 @@ func (t *Table) appendChange(c *rows.Change, isSweeping bool) error {
 	at := c.Event.Time
 	if c.Before != nil && c.Was != filter.Out && !t.isRepeat("append-only", at) {
 		t.feed.Apply(step.WarnSince(fmt.Sprintf("the target keeps rows that were updated or deleted from %s on, because the table has no key; "+
-			"add one, or run `tap-mysql state resync`", drift.FormatTime(at))))
+			"run `tap-mysql state resync`, or add one, %s", drift.FormatTime(at), drift.AfterNewKey)))
 	}
 	if c.After == nil && t.work.Shape.LogMetadata && c.Was == filter.In {
 		return t.sendDelete(c)
@@ -137,7 +137,7 @@ func (t *Table) appendChange(c *rows.Change, isSweeping bool) error {
 	}
 	if t.overlap.mayHold(c.Event) && !t.isRepeat("overlap", at) {
 		t.feed.Apply(step.WarnSince(fmt.Sprintf("the target may hold twice the rows that were written as the copy began, at %s, because the table has no key; "+
-			"add one, or run `tap-mysql state resync` while the table is quiet", drift.FormatTime(at))))
+			"run `tap-mysql state resync` while the table is quiet, or add one, %s", drift.FormatTime(at), drift.AfterNewKey)))
 	}
 	why, isSent, err := t.sendRow(c)
 	if isSent {
@@ -153,7 +153,7 @@ func (t *Table) appendChange(c *rows.Change, isSweeping bool) error {
 func (t *Table) warnOfReplay() {
 	if !t.appendedAt.IsZero() {
 		t.feed.Apply(step.WarnSince(fmt.Sprintf("the target may hold twice some rows that were written from %s on, because the reading of the log "+
-			"was cut short and the table has no key; add one, or run `tap-mysql state resync`", drift.FormatTime(t.appendedAt))))
+			"was cut short and the table has no key; run `tap-mysql state resync`, or add one, %s", drift.FormatTime(t.appendedAt), drift.AfterNewKey)))
 	}
 }
 

@@ -88,7 +88,7 @@ func (c *keyCursor) Pass(_ context.Context, page *Page) (more bool, err error) {
 	q := c.query
 	if len(q.Work.Shape.Key) == 0 && page.Rows > 0 {
 		q.Feed.Apply(step.WarnSince(fmt.Sprintf("the target may hold rows twice from %s on, because a query by replication key sends some again "+
-			"and the table has no key; add one, or name key properties in the catalog", drift.FormatTime(q.Work.Clock.Now))))
+			"and the table has no key; add one, or name key properties in the catalog, %s", drift.FormatTime(q.Work.Clock.Now), drift.AfterNewKey)))
 	}
 	if c.below == nil {
 		return false, nil
