@@ -115,7 +115,7 @@ func (s *Shape) Any(ctx context.Context, from Source, conditions ...string) (boo
 
 // Exists gives an expression that is 1 if a row meets the conditions, else 0.
 func (s *Shape) Exists(conditions ...string) (string, error) {
-	sql, err := s.sql("1", Query{Where: conditions})
+	sql, err := s.SQL("1", Query{Where: conditions})
 	return "EXISTS (" + sql + ")", err
 }
 
@@ -135,7 +135,7 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 	if guard != "" {
 		expressions = append(expressions, guard)
 	}
-	sql, err := s.sql(strings.Join(expressions, ", "), query)
+	sql, err := s.SQL(strings.Join(expressions, ", "), query)
 	if err != nil {
 		return err
 	}
@@ -179,7 +179,8 @@ func (e *Encoder) bindResult(columns []*table.Column, emitted int, query *Query,
 	return nil
 }
 
-func (s *Shape) sql(expressions string, query Query) (string, error) {
+// SQL gives the statement that selects some expressions from the rows of a query.
+func (s *Shape) SQL(expressions string, query Query) (string, error) {
 	conditions := query.Where
 	if s.Filter != nil {
 		bound, err := s.Filter.Bind(&s.Table.Definition)

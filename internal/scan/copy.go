@@ -175,7 +175,8 @@ func (r *copyRange) finish(ctx context.Context) error {
 // checkOrderHeld catches an ALTER between two chunks that sorted the key another way, so that rows were passed over.
 func (r *copyRange) checkOrderHeld(ctx context.Context) error {
 	order := r.keys.order
-	if r.copy.chunks < 2 {
+	// Integers have one order, and a chunk fails if they have become anything else.
+	if r.copy.chunks < 2 || !slices.ContainsFunc(order, func(c *table.Column) bool { return !c.IsInteger() }) {
 		return nil
 	}
 	now, err := r.copy.Source.Describe(ctx, r.copy.Work.Stream.Table)

@@ -37,11 +37,16 @@ type KeyQuestion struct {
 	IsForQuery bool
 
 	Reading KeyReading
+	// ahead is the highest value, if that has been read with those of other tables.
+	ahead []byte
 }
 
 // ReadKeys answers the questions. An error of one table stops its feed. While it waits for writers it calls meanwhile.
 func ReadKeys(ctx context.Context, pool *source.Pool, clock source.Clock, questions []*KeyQuestion, meanwhile func() error) error {
 	open, err := answerQuiet(ctx, pool, questions)
+	if err == nil {
+		err = readHighestAhead(ctx, pool, open)
+	}
 	if err != nil {
 		return err
 	}
@@ -105,8 +110,10 @@ func (q *KeyQuestion) findHighest(ctx context.Context, from Source, clock source
 		return nil
 	}
 	reaching := repkey.Bound{Operator: ">=", Token: q.Saved}
-	if r.Highest, err = probeHighest(ctx, from, q.Work.Shape, key, reaching); err != nil {
-		return err
+	if r.Highest = q.ahead; r.Highest == nil {
+		if r.Highest, err = probeHighest(ctx, from, q.Work.Shape, key, reaching); err != nil {
+			return err
+		}
 	}
 	if r.Highest == nil && q.mayHaveFallen() {
 		if isLowered, err := q.answerFall(ctx, from); err != nil || !isLowered {

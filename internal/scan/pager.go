@@ -82,8 +82,11 @@ func (p Pager) readPage(ctx context.Context, page *Page, meter *throttle.Meter, 
 func (p Pager) nextRows(last Page) int {
 	const firstRows, pageBytes = 1000, 8 << 20
 	limit := firstRows
-	if last.Rows > 0 {
+	if estimate := p.Shape.Table.EstimatedRows; last.Rows > 0 {
 		limit = min(pageBytes/max(last.Bytes/last.Rows, 1)+1, 8*last.Rows+firstRows)
+	} else if estimate <= 2*firstRows {
+		// A small table takes one query, even if the estimate is low.
+		limit = max(limit, 2*int(estimate))
 	}
 	return min(limit, orUnlimited(p.Run.ChunkRows), orUnlimited(p.Run.MaxRowsPerSecond))
 }

@@ -80,8 +80,12 @@ func (c *Conn) innodbIDs(ctx context.Context, within scope) (map[table.Name]stri
 		plain := database[:len(database)-len(strings.TrimLeftFunc(database, isPlainInFileName))]
 		databases = append(databases, "LOWER(NAME) LIKE "+Literal(strings.ToLower(plain)+"%"))
 	}
+	// The server tries each condition on each of its tables, which for many costs more than sending them all.
+	const mostConditions = 20
 	if len(databases) == 0 {
 		return nil, nil
+	} else if len(databases) > mostConditions {
+		databases = []string{"TRUE"}
 	}
 	rows, err := c.Query(ctx, "SELECT NAME, TABLE_ID FROM information_schema."+view+" WHERE "+strings.Join(databases, " OR "))
 	if err != nil && !isRefusal(err) {
