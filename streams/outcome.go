@@ -133,7 +133,7 @@ func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
 	// A new table may be gone again before it is read, and nobody has counted on it.
 	case isGone && plan.RefuseMissing(wanted) != nil && (!e.isNew || b.Delivered.Known):
 		e.fail(plan.RefuseMissing(wanted))
-	case isGone && follows && (wanted.Method == spec.LogBased || b.Method == spec.LogBased || e.isNew):
+	case isGone && follows && (wanted.Method == spec.LogBased || b.Method == spec.LogBased || s.lookout != nil):
 		e.feed.Tell(fmt.Sprintf("waiting for %s: %v", wanted.Table, cause))
 		e.phase, e.err, e.stateTaken = missing, nil, position.Position{}
 	case isGone:

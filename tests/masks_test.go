@@ -189,12 +189,12 @@ func TestMaskFollowsItsTable(t *testing.T) {
 		isLate      bool
 		table, sent string
 	}{
-		"rename":                  {"users", "RENAME TABLE users TO people", false, "people", hashed},
-		"with its column":         {"users", renameBoth, false, "people", moved},
+		"rename":          {"users", "RENAME TABLE users TO people", false, "people", hashed},
+		"with its column": {"users", renameBoth, false, "people", moved},
 		"then changed online": {"users*", `CREATE TABLE users2 LIKE users; RENAME TABLE users TO people; CREATE TABLE _people_gho LIKE people;
 			ALTER TABLE _people_gho CHANGE email mail VARCHAR(60); INSERT INTO _people_gho SELECT * FROM people;
 			RENAME TABLE people TO _people_del, _people_gho TO people; DROP TABLE _people_del`, false, "people", moved},
-		"copied and dropped": {"users", "CREATE TABLE people LIKE users; INSERT INTO people SELECT * FROM users; DROP TABLE users", false, "people", hashed},
+		"copied and dropped":      {"users", "CREATE TABLE people LIKE users; INSERT INTO people SELECT * FROM users; DROP TABLE users", false, "people", hashed},
 		"out of a glob":           {"users*", "CREATE TABLE users2 LIKE users;" + renameBoth, false, "people", moved},
 		"unlogged":                {"users", withoutLog + "RENAME TABLE users TO people; ALTER TABLE people FORCE", false, "people", hashed},
 		"unlogged, with a column": {"users*", withoutLog + "CREATE TABLE users2 LIKE users;" + renameBoth, false, "people", "id, name"},

@@ -55,12 +55,13 @@ type tenantChaos struct {
 	migrated map[string]int
 	// newest is the number of migrations that a tenant may have had.
 	newest int
+	used   map[string]bool
 	states []harness.State
 	tally  struct{ runs, kills, rewinds, alters, opened, dropped, moved, emptied, switches, equal, repaired int }
 }
 
 func newTenantChaos(t *testing.T, server *testserver.Server, target string, seed uint64) *tenantChaos {
-	c := &tenantChaos{fleet: newFleet(t, harness.New(t, server), "gone"), random: rand.New(rand.NewPCG(seed, 2)), migrated: map[string]int{}}
+	c := &tenantChaos{fleet: newFleet(t, harness.New(t, server), "gone"), random: rand.New(rand.NewPCG(seed, 2)), migrated: map[string]int{}, used: map[string]bool{}}
 	maps.Copy(c.Config, map[string]any{"include_new_tables": true, "select": []string{"*"}, "chunk_rows": 5, "lookback_seconds": 30})
 	switch c.isPiped = target == "target-pg"; {
 	case c.isPiped:
@@ -234,10 +235,14 @@ func (c *tenantChaos) tenants() []string {
 	return slices.Sorted(maps.Keys(c.migrated))
 }
 
-// unusedName may give the name of a tenant that is gone.
+// unusedName may give the name of a tenant that is gone, if a state that is never set back knows of it. Nothing could
+// tell the tap of a table that came and went between two states.
 func (c *tenantChaos) unusedName() string {
 	for {
-		if name := fmt.Sprint(c.random.IntN(26)); !slices.Contains(c.tenants(), name) {
+		name := fmt.Sprint(c.random.IntN(len(c.used) + 1))
+		isKnown := c.isPiped || len(c.states) > 0 && c.states[0].Bookmark(c.db(name)+"-orders").Text("sent_as") != ""
+		if !c.used[name] || isKnown && !slices.Contains(c.tenants(), name) {
+			c.used[name] = true
 			return name
 		}
 	}

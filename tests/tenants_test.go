@@ -318,7 +318,7 @@ func TestSyncedMemberOutweighsNewOnes(t *testing.T) {
 
 func TestTypeThatHasNoUnionChangesOnceAllAreMigrated(t *testing.T) {
 	t.Parallel()
-	f := sharedFleet(t, "a", "b", "c")
+	f := sharedFleet(t, "a", "b", "c", "gone")
 	f.sync()
 	for _, tenant := range []string{"a", "b"} {
 		f.of(tenant).Exec("ALTER TABLE orders MODIFY item BLOB; DELETE FROM orders WHERE id = 1")
@@ -327,7 +327,9 @@ func TestTypeThatHasNoUnionChangesOnceAllAreMigrated(t *testing.T) {
 		f.assertEqual("c")
 	}
 	f.of("c").Exec("ALTER TABLE orders MODIFY item BLOB")
-	f.sync()
+	f.of("gone").Exec("DELETE FROM orders WHERE id = 1; DROP TABLE orders")
+	f.sync().AssertLogged("the last changes of the table, which is gone, are not sent")
+	f.of("gone").AssertWarning("orders", "was dropped")
 	f.assertEqual("a", "b", "c")
 }
 
@@ -447,6 +449,20 @@ func TestActivationThatTheTargetSkipsLeavesAWarning(t *testing.T) {
 		f.of("a").AssertWarning("orders", "did not carry out ACTIVATE_MEMBER")
 		// A file of messages counts as a target that does carry it out.
 		f.verify().AssertSucceeded()
+	}
+}
+
+func TestMembersAreVerifiedInAFolderOfJSONL(t *testing.T) {
+	t.Parallel()
+	f, target := sharedFleet(t, "a", "b"), harness.TargetJSONL(t)
+	target.Load(f.sync().Stdout)
+	f.Command("verify", "--against", target.Dir()).AssertSucceeded()
+	f.of("b").Exec("DELETE FROM orders WHERE id = 2")
+	f.Command("verify", "--against", target.Dir()).AssertSucceeded() // The state shows that the delete is pending.
+	f.State = nil
+	result := f.Command("verify", "--against", target.Dir())
+	if result.AssertFailed(3, "in 1 row"); !strings.Contains(string(result.Stdout), f.db("b")+"-orders in "+target.Dir()+"\n  extra      id=2") {
+		t.Errorf("the report is:\n%s", result.Stdout)
 	}
 }
 
@@ -572,7 +588,11 @@ func TestRowsOfANewMemberFromARunThatSavedNoState(t *testing.T) {
 		f.State = saved
 		f.of("b").Exec("DELETE FROM orders WHERE id = 1")
 		f.of("c").Exec("TRUNCATE orders")
-		f.sync()
+		for _, m := range ofType(f.sync(), oracle.TypeRecord) {
+			if m.Record.IsDelete() && m.Record.Field("item") != "null" {
+				t.Errorf("a delete from before the table was selected holds more than its key: %s", m.RawRecord)
+			}
+		}
 		f.assertEqual("a", "b")
 		f.assertNoWarnings("a", "b")
 		f.of("c").AssertWarning("orders", "gone with no delete")

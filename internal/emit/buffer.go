@@ -151,7 +151,7 @@ func (b *Buffer) count() {
 		f.records.Add(b.records)
 		f.deletes.Add(b.deletes)
 		f.Progress.Add(int(b.records))
-		f.Stream.hasRecords.Store(true)
+		f.Stream.noteRecords()
 	}
 	b.counted, b.records, b.deletes = nil, 0, 0
 }

@@ -10,6 +10,16 @@ import (
 // it never gets ACTIVATE_VERSION.
 func (s *Stream) isMerged() bool { return s.feeds[0].Spec.Member.IsSet() }
 
+// noteRecords comes before records are written. Members go on writing while another is announced, and the lock keeps their
+// first records from slipping in ahead of a SCHEMA that was sent because there were none.
+func (s *Stream) noteRecords() {
+	if !s.hasRecords.Load() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.hasRecords.Store(true)
+	}
+}
+
 // Unite settles one SCHEMA for the members of each stream that are about to be announced, and for those that are running.
 // It stops the feeds whose offers do not fit. Only one goroutine at a time may unite and announce.
 func Unite(offers map[*Feed]merge.Offer) {

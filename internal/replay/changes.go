@@ -194,9 +194,10 @@ func (t *Table) sendDelete(c *rows.Change) error {
 }
 
 // mayShowWhole reports whether a delete may hold the whole row. One that may have been outside the filter may not, nor
-// one of a table that is gone, whose excluded columns can no longer be followed through an ALTER.
+// one of a table that is gone or of a new member, whose excluded and masked columns cannot be followed through an ALTER.
 func (t *Table) mayShowWhole(verdict filter.Verdict) bool {
-	return verdict == filter.In && (!t.work.IsGone || t.stage != deletesOnly)
+	isUntraced := t.work.IsGone || t.work.Stream.Member.IsSet() && !t.work.Bookmark.Delivered.Known
+	return verdict == filter.In && (!isUntraced || t.stage != deletesOnly)
 }
 
 // delete sends the old row if it may and can, and else only its key.
