@@ -27,10 +27,9 @@ func followsWarning(_ func(*testing.T), phrase string) bool { //nolint:unparam /
 
 var (
 	_ = followsWarning(TestRowsThatVanishFromAMemberLeaveAWarningThatRepairMends, "only target-pg, with activate_version on")
-	// These check the words of the advice, which is for SQL in the target or another loader, and do not carry it out.
 	_ = followsWarning(TestActivationThatTheTargetSkipsLeavesAWarning, "did not carry out ACTIVATE_MEMBER")
 	_ = followsWarning(TestMergedStreamWithNoKeyIsAppended, "holds rows twice after")
-	_ = followsWarning(TestChangeOfStreamOrSourceNameCopiesTheTable, "rows are left behind")
+	_ = followsWarning(TestRowsThatAreLeftBehindAreFoundByTheWarning, "rows are left behind")
 )
 
 func TestEveryStandingWarningHasItsRemedyTested(t *testing.T) {

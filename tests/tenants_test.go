@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,21 +118,40 @@ func (f *fleet) verify(args ...string) harness.Result {
 	return f.Command(append([]string{"verify", "--against", harness.WriteFile(f.t, "sent.jsonl", f.sent)}, args...)...)
 }
 
-// repair mends the model as a standing warning says.
-func (f *fleet) repair() {
+// load gives the model messages that did not come through a sync of the pipeline.
+func (f *fleet) load(messages []byte) {
 	f.t.Helper()
-	result := f.verify("--repair")
-	for line := range strings.Lines(string(result.Stdout)) {
+	for line := range strings.Lines(string(messages)) {
 		m, err := oracle.ParseMessage([]byte(line))
 		if err == nil {
 			_, err = f.Destination.Apply(m)
 		}
 		if err != nil {
 			f.t.Fatalf("%v in %s", err, line)
+		} else if m.Type == oracle.TypeState {
+			f.State = harness.ParseState(f.t, m.Value)
 		}
 	}
-	f.sent = append(f.sent, result.Stdout...)
+	f.sent = append(f.sent, messages...)
+}
+
+// repair mends the model as a standing warning says.
+func (f *fleet) repair() {
+	f.t.Helper()
+	f.load(f.verify("--repair").Stdout)
 	f.verify().AssertSucceeded()
+}
+
+// deleteAsAdvised removes the rows whose condition a tenant's standing warning gives.
+func (f *fleet) deleteAsAdvised(pg *testserver.Postgres, tenant, phrase string) {
+	f.t.Helper()
+	for _, warning := range f.of(tenant).Bookmark("orders").Warnings() {
+		if strings.Contains(warning, phrase) {
+			pg.Exec(f.t, "DELETE FROM loaded.orders "+regexp.MustCompile(`(WHERE .*?)(,? and remove|$)`).FindStringSubmatch(warning)[1])
+			return
+		}
+	}
+	f.t.Fatalf("no warning says %q", phrase)
 }
 
 // untilEqual reads a run that follows the log until the model holds what the tenants do.
@@ -420,11 +440,9 @@ func TestTargetPGRetiresTheRowsOfOneMember(t *testing.T) {
 		t.Errorf("the repair touched the other job's rows: %s of 2 are left", wrong)
 	}
 
-	// The warning about the table that is gone gives the condition that finds its rows.
-	warning := f.of("gone").Bookmark("orders").Warnings()[0]
-	pg.Exec(t, "DELETE FROM loaded.orders "+warning[strings.Index(warning, "WHERE"):strings.Index(warning, " and remove")])
+	f.deleteAsAdvised(pg, "gone", "the table is gone")
 	if left := pg.Value(t, "SELECT string_agg(DISTINCT _sdc_source_name, '') FROM loaded.orders WHERE _sdc_source_database LIKE '%gone'"); left != "us" {
-		t.Errorf("after %q its rows are left for %q", warning, left)
+		t.Errorf("its rows are left for %q", left)
 	}
 }
 
@@ -434,21 +452,23 @@ func TestActivationThatTheTargetSkipsLeavesAWarning(t *testing.T) {
 		f := sharedFleet(t, "a")
 		f.Config["target"] = "target-pg"
 		f.SetMethod(method)
-		// A target that skips the message prints the state as it came.
-		skip := func() {
+		var whole []byte
+		syncAndSkip := func() {
 			result := f.Command()
 			result.AssertSucceeded()
-			f.sent = append(f.sent, result.Stdout...)
-			_, last, _ := strings.Cut(string(result.Stdout[strings.LastIndex(string(result.Stdout), `{"type":"STATE"`):]), `"value":`)
-			f.State = harness.ParseState(t, []byte(last))
+			whole = append(whole, result.Stdout...)
+			f.load(regexp.MustCompile(`{"type":"ACTIVATE_MEMBER".*\n`).ReplaceAll(result.Stdout, nil))
 		}
-		skip()
+		syncAndSkip()
 		f.assertNoWarnings("a")
 		f.of("a").Exec("TRUNCATE orders")
-		skip()
+		syncAndSkip()
 		f.of("a").AssertWarning("orders", "did not carry out ACTIVATE_MEMBER")
-		// A file of messages counts as a target that does carry it out.
-		f.verify().AssertSucceeded()
+		f.Command("verify", "--against", harness.WriteFile(t, "whole.jsonl", whole)).AssertSucceeded()
+		f.verify().AssertFailed(3, "in 3 rows")
+		f.Config["target"] = nil
+		f.repair()
+		f.assertEqual("a")
 	}
 }
 
@@ -493,20 +513,47 @@ func TestMembersInBatchFiles(t *testing.T) {
 	f.assertLoaded(pg, "a", "b")
 }
 
+// With no target named, target-pg stands for any loader that takes SQL.
 func TestMergedStreamWithNoKeyIsAppended(t *testing.T) {
 	t.Parallel()
-	f := sharedFleet(t)
+	f, pg := sharedFleet(t), testserver.SharedPostgres(t)
+	loader := harness.TargetPG(t, pg)
 	for _, tenant := range []string{"a", "b"} {
 		f.open(tenant, "CREATE TABLE orders (n INT); INSERT INTO orders VALUES (1), (1), (2)")
 	}
-	f.sync()
+	f.RunInto(loader)
 	f.of("a").Exec("INSERT INTO orders VALUES (1)")
-	f.sync()
-	f.assertEqual("a", "b")
-	f.verify().AssertSucceeded()
+	f.RunInto(loader)
+	f.assertLoaded(pg, "a", "b")
 	f.edit("a", harness.Bookmark{"resync": true})
-	f.sync()
-	f.of("a").AssertWarning("orders", "holds rows twice", "WHERE _sdc_source_database = '"+f.db("a"))
+	f.RunInto(loader)
+	f.Command("verify", "--against", pg.URL()).AssertFailed(3, "in 4 rows")
+	f.deleteAsAdvised(pg, "a", "holds rows twice")
+	delete(f.State["bookmarks"].(map[string]any), f.db("a")+"-orders")
+	f.RunInto(loader)
+	f.assertLoaded(pg, "a", "b")
+	f.assertNoWarnings("a", "b")
+}
+
+func TestRowsThatAreLeftBehindAreFoundByTheWarning(t *testing.T) {
+	t.Parallel()
+	f, pg := sharedFleet(t, "a"), testserver.SharedPostgres(t)
+	loader := harness.TargetPG(t, pg)
+	loader.Config["tables"] = []map[string]string{{"stream": f.db("a") + "-orders", "table": "orders"}}
+	f.options()["merge_into"] = "{database}-{table}"
+	merging := f.Config["streams"]
+	f.Config["streams"], f.Config["target"] = nil, "target-pg"
+	f.RunInto(loader)
+	for _, name := range []any{nil, "o'hare", "eu"} {
+		f.Config["streams"], f.Config["source_name"] = merging, name
+		f.RunInto(loader)
+		f.deleteAsAdvised(pg, "a", "rows are left behind")
+		if count := pg.Value(t, "SELECT count(*) FROM loaded.orders"); count != "3" {
+			t.Errorf("with the source_name %v, %s rows are left", name, count)
+		}
+		f.Command("verify", "--against", pg.URL()).AssertSucceeded()
+		f.edit("a", harness.Bookmark{"warnings": []string{}})
+	}
 }
 
 func TestChangeOfStreamOrSourceNameCopiesTheTable(t *testing.T) {

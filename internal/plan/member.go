@@ -9,6 +9,7 @@ import (
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/merge"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/table"
@@ -65,7 +66,7 @@ func (p *planner) move() {
 	const leftBehind = movedTopic + "%s, and those sent before are no longer kept up; in the target's table of %s, delete the rows %s"
 	switch {
 	case then.IsSet():
-		b.Warn(fmt.Sprintf(leftBehind, reason, then.Stream, whereMarked(then)))
+		b.Warn(fmt.Sprintf(leftBehind, reason, then.Stream, whereMarked(then, now)))
 	case now.Stream == w.Stream.Name:
 		b.Warn(fmt.Sprintf(leftBehind, "the table is now merged", now.Stream, "WHERE _sdc_source_table IS NULL"))
 	default:
@@ -73,17 +74,16 @@ func (p *planner) move() {
 	}
 }
 
-// whereMarked gives standard SQL that finds a member's rows in the target.
-func whereMarked(m spec.Member) string {
+// whereMarked gives standard SQL that finds the rows which were sent as one member, now that the table's place is another.
+func whereMarked(m, now spec.Member) string {
 	var conditions []string
 	for _, mark := range rows.Marks(m) {
 		conditions = append(conditions, fmt.Sprintf("%s = '%s'", mark.Name, strings.ReplaceAll(mark.Value, "'", "''")))
 	}
-	where := "WHERE " + strings.Join(conditions, " AND ")
-	if m.SourceName == "" {
-		where += " (and _sdc_source_name IS NULL, if it has that column)"
+	if m.SourceName == "" && now.SourceName != "" && m.Stream == now.Stream {
+		conditions = append(conditions, singer.SourceName+" IS NULL")
 	}
-	return where
+	return "WHERE " + strings.Join(conditions, " AND ")
 }
 
 // Offer gives what a member needs of its stream's SCHEMA. The bookmark is the one that the work was planned from.
@@ -136,7 +136,7 @@ func (w *Work) keptRows(after string) string {
 	member := w.Stream.Member
 	if len(w.Shape.Key) == 0 {
 		return fmt.Sprintf("the target holds rows twice after %s, because the table has no key and only target-pg can retire the rows of one member; "+
-			"in the target's table of %s, delete the rows %s, and remove this bookmark", after, member.Stream, whereMarked(member))
+			"in the target's table of %s, delete the rows %s, and remove this bookmark", after, member.Stream, whereMarked(member, member))
 	}
 	return fmt.Sprintf("the target keeps any row that is gone with no delete in the log after %s, "+
 		"because only target-pg, with activate_version on, can retire the rows of one member; run `tap-mysql verify --repair`", after)

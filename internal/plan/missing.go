@@ -50,7 +50,7 @@ func ForMissing(ctx context.Context, r Request, s Source) (Missing, error) {
 	how, isLogged := describeDeparture(s.LogName(r.Stream.Table), entries)
 	removal := "drop them there"
 	if member := b.Memo.Member; member.IsSet() {
-		removal = fmt.Sprintf("in its table of %s, delete them %s", member.Stream, whereMarked(member))
+		removal = fmt.Sprintf("in its table of %s, delete them %s", member.Stream, whereMarked(member, r.Stream.Member))
 	}
 	missing := Missing{Steps: []step.Step{step.LoseTable(fmt.Sprintf("%s%s %s, and the target keeps its rows; "+
 		"%s and remove this bookmark and any select entry that names the table, or bring the table back", missingTopic, r.Stream.Table, how, removal))}}
