@@ -41,8 +41,8 @@ linters:
           files: ["${base-path}/streams/*.go", "!$test"]
           list-mode: lax
           deny: [*tap, &verify {pkg: tap-mysql/internal/verify, desc: *up}]
-        lookout-replay:
-          files: ["${base-path}/internal/{lookout,replay}/*.go", "!$test"]
+        health-lookout-replay:
+          files: ["${base-path}/internal/{health,lookout,replay}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, &streams {pkg: tap-mysql/streams, desc: *up},
                  &scan {pkg: tap-mysql/internal/scan, desc: "only streams and the layers above it read both tables and the log"}]
@@ -72,11 +72,17 @@ linters:
           files: ["${base-path}/internal/{hint,drift,merge,repkey,throttle}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit, {pkg: tap-mysql/internal/step, desc: *up}]
+        runner-statefile:
+          files: ["${base-path}/internal/{runner,statefile}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: tap-mysql/, desc: the runner knows the messages and not how they are made}]
+          allow: [tap-mysql/internal/statefile, tap-mysql/internal/singer, tap-mysql/internal/profile, tap-mysql/internal/textfile,
+                  tap-mysql/internal/retry, tap-mysql/internal/fault]
         bookmarks-catalog:
           files: ["${base-path}/{bookmarks,catalog}/*.go", "!$test"]
           list-mode: lax
           deny: &upwards [{pkg: tap-mysql/, desc: *up}]
-          allow: [tap-mysql/internal/convert, tap-mysql/internal/glob,
+          allow: [tap-mysql/internal/convert, tap-mysql/internal/glob, tap-mysql/internal/profile,
                   tap-mysql/internal/memo, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
                   tap-mysql/internal/value, tap-mysql/internal/position, tap-mysql/internal/textfile,
                   tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
@@ -123,7 +129,7 @@ linters:
           files: ["${base-path}/internal/memo/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/position, tap-mysql/internal/spec, tap-mysql/internal/table]
+          allow: [tap-mysql/internal/position, tap-mysql/internal/profile, tap-mysql/internal/spec, tap-mysql/internal/table]
         singer-position-progress-textfile-spec:
           files: ["${base-path}/internal/{singer,position,progress,textfile,spec}/*.go", "!$test"]
           list-mode: lax

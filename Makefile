@@ -17,9 +17,9 @@ test:
 race: CGO_ENABLED := 1
 race:
 	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
-		./internal/spool ./internal/process ./internal/loader/... ./internal/verify
+		./internal/spool ./internal/process ./internal/runner ./internal/health ./internal/loader/... ./internal/verify
 	go test -count=1 -race $(TESTFLAGS) ./internal/source -run 'Pool|Cancel|Silent|Tunnel'
-	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAlone|FailedMember|NewTable'
+	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAlone|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
 	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
 lint:
@@ -41,6 +41,7 @@ soak:
 	TAP_REPLAN_SEEDS=100 go test -count=1 -parallel 4 ./tests -run TestTablesComeAndGo -timeout 0
 	VERDICT_SEEDS=400 go test -count=1 -v ./tests -run '^TestVerdicts$$' -timeout 0
 	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run 'TestLoaderChaos|TestTenantChaos' -timeout 0
+	TAP_DESTINATION_ROUNDS=100 TAP_RUNNER_KILLS=300 go test -count=1 -v ./tests -run 'TestDestinationChaos|TestKilledRun' -timeout 0
 	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0
 
 # BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader.

@@ -18,6 +18,7 @@ import (
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/memo"
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/profile"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 )
@@ -75,6 +76,10 @@ func filled() Bookmark {
 				Links: []memo.Link{{Column: "mail", Kind: memo.Renamed, Origin: "email"}}, HasLeft: true, SealedRanges: "1:AAAA",
 			},
 			Member: spec.Member{Stream: "orders", SourceName: "eu", Table: table.Name{Database: "a.b", Table: "c"}}, Unconfirmed: []string{"51b0e7c2a94d3f16"},
+			Destination: memo.Destination{
+				HeldKinds: []memo.HeldKind{{Column: "price", Kind: profile.Kind{Family: profile.Decimal, Size: 9, Scale: 2}}},
+				IsAltered: true, IsCopyBatched: true, LastCopyAt: time.Unix(1_700_000_000, 0).UTC(), LastCopyReason: "first run",
+			},
 			Revision: 7, ColumnIDs: memo.ColumnIDs{Added: 1, ByName: map[string]string{"title": "name", "name": "name#1"}},
 		},
 	}
@@ -100,7 +105,7 @@ func edited(b Bookmark, changes string) string {
 func TestEveryFieldIsStored(t *testing.T) {
 	b := filled()
 	notStored := []string{"Edits", "Peer", "Lost", "Partial", "IsTimeDoubtful", "Receipts"} // The samples have partial definitions.
-	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, b.Memo, *b.Memo.Floor, b.Memo.Identity, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
+	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, b.Memo, b.Memo.Destination, *b.Memo.Floor, b.Memo.Identity, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
 		*b.Definition.Columns[1].Formula} {
 		for field, value := range reflect.ValueOf(part).Fields() {
 			if value.IsZero() && !slices.Contains(notStored, field.Name) {

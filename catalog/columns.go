@@ -12,8 +12,8 @@ import (
 
 func (e *entry) listedColumns() map[string]columnSettings {
 	listed := make(map[string]columnSettings, len(e.Schema.Properties))
-	for name, settings := range e.Schema.Properties {
-		listed[name] = settings
+	for name, schema := range e.Schema.Properties {
+		listed[name] = schema.columnSettings
 	}
 	for _, m := range e.Metadata {
 		if len(m.Breadcrumb) == 2 {

@@ -18,8 +18,8 @@ type entry struct {
 	Stream string `json:"stream"`
 	Table  string `json:"table_name"`
 	Schema struct {
-		Selected   flag                      `json:"selected"`
-		Properties map[string]columnSettings `json:"properties"`
+		Selected   flag                    `json:"selected"`
+		Properties map[string]columnSchema `json:"properties"`
 	} `json:"schema"`
 	Metadata []struct {
 		Breadcrumb []string `json:"breadcrumb"`
@@ -43,10 +43,17 @@ type columnSettings struct {
 	SelectedByDefault flag   `json:"selected-by-default"`
 }
 
+type columnSchema struct {
+	columnSettings
+	Type   json.RawMessage `json:"type"`
+	Format json.RawMessage `json:"format"`
+}
+
 type metadata struct {
 	columnSettings
 	underscored
 	Database     string  `json:"database-name"`
+	Datatype     string  `json:"datatype"`
 	SchemaName   string  `json:"schema-name"`
 	Method       string  `json:"replication-method"`
 	ForcedMethod string  `json:"forced-replication-method"`

@@ -19,14 +19,25 @@ const longestName = 1024
 // Read gives the streams that a catalog selects. It takes the catalogs of this tap, pipelinewise-tap-mysql,
 // singer-io's tap-mysql and MeltanoLabs' tap-mysql, and needs no server.
 func Read(data []byte, rules Rules) ([]spec.Stream, error) {
+	streams, _, err := readListed(data, rules)
+	return streams, err
+}
+
+// readListed also gives all tables that the catalog lists.
+func readListed(data []byte, rules Rules) (streams []spec.Stream, listed []table.Name, err error) {
 	wishes, unselected, err := readWishes(data, rules)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(wishes) == 0 {
 		slog.Warn(`the catalog selects no stream; set "selected": true in a stream's metadata, or use "meltano select"`)
 	}
-	return rules.newResolver().resolve(wishes, unselected)
+	listed = slices.Clone(unselected)
+	for i := range wishes {
+		listed = append(listed, wishes[i].table)
+	}
+	streams, err = rules.newResolver().resolve(wishes, unselected)
+	return streams, listed, err
 }
 
 func readWishes(data []byte, rules Rules) (wishes []wish, unselected []table.Name, err error) {
@@ -35,6 +46,7 @@ func readWishes(data []byte, rules Rules) (wishes []wish, unselected []table.Nam
 		return nil, nil, fault.Input("catalog: %w", err)
 	}
 	keys := metadataKeys{}
+	var edited []string
 	for i, raw := range entries {
 		e, err := parseEntry(raw, i)
 		if err != nil {
@@ -51,8 +63,9 @@ func readWishes(data []byte, rules Rules) (wishes []wish, unselected []table.Nam
 		if err != nil {
 			return nil, nil, fault.Input("catalog: %s: %w", e.label(i), err)
 		}
-		wishes = append(wishes, w)
+		wishes, edited = append(wishes, w), append(edited, e.editedColumns(w.id, rules)...)
 	}
+	warnOfEditedColumns(edited)
 	keys.warnOfMistyped()
 	return wishes, unselected, nil
 }

@@ -26,7 +26,8 @@ type Rules struct {
 	SourceName        string             `json:"source_name"`
 
 	// history may be nil.
-	history History
+	history         History
+	convertsColumns bool
 }
 
 // Options are the settings of a stream. A zero field inherits.

@@ -289,6 +289,22 @@ settings:
     label: State Interval Seconds
     kind: string
     description: 'Time between STATE messages. 0 prints one at every safe point. Default: `5`.'
+  - name: flush_interval_seconds
+    label: Flush Interval Seconds
+    kind: string
+    description: 'Under `--follow`, how often the target is made to load what it holds: by `tap-mysql run`, or else as far as `target` allows. 0 leaves it to the target. Default: `60`.'
+  - name: target_timeout_seconds
+    label: Target Timeout Seconds
+    kind: string
+    description: '`tap-mysql run` kills a target that takes no input, or does not finish, for this long. Default: `3600`.'
+  - name: summary_path
+    label: Summary Path
+    kind: string
+    description: 'File for a JSON summary of the run: each stream''s action, reason, counts and warnings.'
+  - name: metrics_address
+    label: Metrics Address
+    kind: string
+    description: 'Where to serve Prometheus `/metrics` and `/healthz` during a sync: `HOST:PORT`, or a bare port on loopback. When unset, nothing is served.'
   - name: filter_schemas
     label: Filter Schemas
     kind: array

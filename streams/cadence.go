@@ -12,6 +12,7 @@ type statePrinter interface {
 	State() error
 	HasRecords() bool
 	HasUnsaved() bool
+	Nudge() error
 }
 
 // cadence is the one clock that says when a STATE is due. It is safe for concurrent use.
@@ -19,16 +20,25 @@ type cadence struct {
 	out      statePrinter
 	interval time.Duration
 	follows  bool
+	// nudgeEvery is how often a STATE is followed by what makes the target load, or 0 for never.
+	nudgeEvery time.Duration
 
-	mu      sync.Mutex
-	last    time.Time
-	printed int
+	mu           sync.Mutex
+	last, nudged time.Time
+	printed      int
 	// isMovingKeys is true while a STATE that is due waits for the replication keys.
 	isMovingKeys bool
 }
 
 func newCadence(out statePrinter, run spec.Run) *cadence {
-	return &cadence{out: out, interval: run.StateInterval, follows: run.Follow, last: time.Now()}
+	c := &cadence{out: out, interval: run.StateInterval, follows: run.Follow, last: time.Now()}
+	if run.Follow && run.FlushInterval > 0 && (run.HasRunner || run.Target.IsKnown()) {
+		// A flush comes with a STATE. The runner makes its own.
+		if c.interval = min(c.interval, run.FlushInterval); !run.HasRunner {
+			c.nudgeEvery = run.FlushInterval
+		}
+	}
+	return c
 }
 
 // isDue needs the lock. In a run with no records some targets save only the first STATE, so none comes before the first record.
@@ -58,6 +68,9 @@ func (c *cadence) atSafePoint() error {
 		return nil
 	}
 	err := c.out.State()
+	if err == nil && c.nudgeEvery > 0 && time.Since(c.nudged) >= c.nudgeEvery {
+		c.nudged, err = time.Now(), c.out.Nudge()
+	}
 	c.last = time.Now()
 	c.printed++
 	return err

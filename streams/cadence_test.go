@@ -21,6 +21,7 @@ func (l *stateLog) State() error {
 	return nil
 }
 
+func (l *stateLog) Nudge() error     { return nil }
 func (l *stateLog) HasRecords() bool { return l.hasRecords }
 func (l *stateLog) HasUnsaved() bool { return l.hasUnsaved }
 

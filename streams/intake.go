@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/baseline"
@@ -40,6 +39,7 @@ func (in *intake) run(ctx context.Context) (err error) {
 	if in.base, err = in.source.Take(ctx, tablesOf(in.entries)); err != nil {
 		return err
 	}
+	in.job.Health.SetClock(in.base.Clock().Current())
 	if err := review(ctx, in.job, in.entries, in.base); err != nil {
 		return err
 	}
@@ -139,9 +139,9 @@ func (in *intake) admit(e *entry) error {
 		delete(in.gone, e)
 		return err
 	}
-	slog.Info(e.work.Description, "stream", e.feed.Spec.Name, "method", e.work.Bookmark.Method)
+	e.feed.TellPlan(e.work.Description, e.work.Bookmark.Method, e.work.IsRoutine)
 	if !e.work.IsGone {
-		e.feed.Apply(step.Adopt(e.work.Bookmark))
+		e.feed.Apply(step.Adopt(e.work.Bookmark), e.feed.Stream.Doubts())
 		e.feed.Tell(e.work.Advice...)
 	}
 	return nil
@@ -225,9 +225,9 @@ func (in *intake) readKeys(ctx context.Context) (map[*entry]scan.KeyReading, err
 func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.Overlap) {
 	w, b, settings := e.work, e.feed.Bookmark(), &in.job.Run
 	if w.Plan.Action != bookmarks.StartCopy {
-		slog.Info("copy the table again ("+b.Recopy+")", "stream", e.feed.Spec.Name, "method", b.Method)
+		e.feed.TellPlan("copy the table again ("+b.Recopy+")", b.Method, false)
 	}
-	// Targets give a batch's rows no version, so activating one would retire them all. They also load a
+	// A batch's rows may have no version, so that activating one would retire them all. Targets also load a
 	// batch ahead of the records that they still hold.
 	records, _ := e.feed.Sent()
 	isFirst := plan.IsFirstCopy(&b)
@@ -250,7 +250,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 	if settings.Batch != nil && !asBatch {
 		e.feed.Tell("this copy is sent as records, not as BATCH, so that the target can remove the rows that are gone")
 	}
-	e.feed.Apply(steps...)
+	e.feed.BeginCopy(asBatch, steps...)
 
 	if len(w.Shape.Key) == 0 && w.IsLogged {
 		overlap = replay.NewOverlap(in.base, e.feed)
@@ -263,7 +263,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 
 func (in *intake) newCopy(e *entry, from scan.Source, overlap *replay.Overlap) *scan.Copy {
 	b, c := e.feed.Bookmark(), &scan.Copy{Work: e.work, Feed: e.feed, Source: from}
-	if records, _ := e.feed.Sent(); in.job.Run.Batch != nil && b.Unversioned && (e.feed.IsVersioned() || records == 0) {
+	if records, _ := e.feed.Sent(); in.job.Run.Batch != nil && (b.Unversioned || b.Memo.Destination.IsCopyBatched) && (e.feed.IsVersioned() || records == 0) {
 		c.Format = emit.Batch
 	}
 	if overlap != nil {

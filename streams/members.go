@@ -9,6 +9,7 @@ import (
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/merge"
+	"tap-mysql/internal/plan"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/spec"
 )
@@ -57,7 +58,8 @@ func unite(entries []*entry) {
 // goesOnWithout reports whether a failed feed is a member whose stream has others that are well. Only a new run can
 // pass a SCHEMA that must wait.
 func (r *run) goesOnWithout(failed *entry) bool {
-	return !errors.Is(failed.err, emit.ErrSchemaMustWait) && slices.ContainsFunc(r.entries, func(e *entry) bool {
+	// No new start would help a stream that waits for an ALTER in the destination.
+	return plan.IsAlterDue(failed.err) || !errors.Is(failed.err, emit.ErrMustWait) && slices.ContainsFunc(r.entries, func(e *entry) bool {
 		return e.feed.Stream == failed.feed.Stream && e.err == nil && e.phase != missing
 	})
 }

@@ -65,7 +65,7 @@ type entry struct {
 func (e *entry) request(job *Job) plan.Request {
 	return plan.Request{
 		Stream: &e.feed.Spec, Run: &job.Run, Bookmark: e.feed.Bookmark(), Notices: &e.feed.Notices, IsRepeat: e.feed.IsAnnounced(),
-		StateTaken: e.stateTaken, Masks: job.masks,
+		StateTaken: e.stateTaken, Masks: job.masks, Sibling: e.feed.Sibling(),
 	}
 }
 
@@ -139,7 +139,7 @@ func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
 	case isGone:
 		e.feed.Tell(fmt.Sprintf("skipped %s: %v%s", wanted.Table, cause, s.suggestTable(ctx, e)))
 		e.phase, e.err = done, nil
-	case errors.Is(cause, emit.ErrSchemaMustWait) && !follows:
+	case errors.Is(cause, emit.ErrMustWait) && !follows:
 		e.feed.Tell(cause.Error())
 		e.phase = done
 	case hasTableChanged(cause) || baseline.HasLogMoved(cause) || errors.Is(cause, value.ErrMismatch):

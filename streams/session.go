@@ -84,8 +84,7 @@ func (r *run) runSession(ctx context.Context) error {
 
 func (s *session) newDispatcher(isAside bool) *replay.Dispatcher {
 	return replay.New(replay.Options{
-		Source: s.source, Output: s.run.output, Pace: s.run.cadence.turn(), Progress: s.run.job.Progress, IsAside: isAside,
-		Hear: s.lookout.Hear,
+		Source: s.source, Output: s.run.output, Pace: s.run.cadence.turn(), IsAside: isAside, Hear: s.lookout.Hear,
 	})
 }
 

@@ -6,8 +6,9 @@ import (
 	"tap-mysql/internal/emit"
 )
 
-// summarize logs what the run did with each stream, and repeats the standing warnings.
+// summarize logs what the run did with each stream, and repeats the standing warnings. Those with nothing to tell share a line.
 func (r *run) summarize() {
+	quiet := 0
 	for _, e := range r.entries {
 		name, b := e.feed.Spec.Name, e.feed.Bookmark()
 		e.feed.Progress.Finish(e.err)
@@ -21,11 +22,20 @@ func (r *run) summarize() {
 		case e.phase != done || b.Copy != nil || b.Recopy != "":
 			outcome = "stopped"
 		}
+		r.job.Health.Conclude(e.feed, e.work, outcome, e.err)
+		if e.feed.IsQuiet() && e.phase != failed && len(b.Warnings) == 0 && (outcome == "synced" || r.job.Run.Follow) {
+			quiet++
+			continue
+		}
+		e.feed.LogPlan()
 		records, deletes := e.feed.Sent()
 		slog.Info(outcome, "stream", name, "method", b.Method, "records", records, "deletes", deletes)
 		for _, warning := range b.Warnings {
 			slog.Warn("standing warning: "+warning, "stream", name)
 		}
+	}
+	if quiet > 0 {
+		slog.Info("no changes", "streams", quiet)
 	}
 }
 
@@ -39,7 +49,7 @@ func tellNotices(feed *emit.Feed) {
 		{feed.Notices.InvalidText.Load(), "values held bytes that are not valid in their column's character set or type, and were sent with replacements"},
 	} {
 		if notice.count > 0 {
-			slog.Warn(notice.warning, "stream", feed.Spec.Name, "count", notice.count)
+			feed.TellCounted(notice.warning, notice.count)
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"tap-mysql/bookmarks"
 	"tap-mysql/catalog"
 	"tap-mysql/internal/emit"
+	"tap-mysql/internal/health"
 	"tap-mysql/internal/masks"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/retry"
@@ -37,6 +38,8 @@ type Job struct {
 	Progress *progress.Reporter
 	// Scout, unless it is nil, finds the tables that appear while the run follows the log.
 	Scout *catalog.Scout
+	// Health may be nil.
+	Health *health.Monitor
 
 	masks *masks.Tracker
 }
@@ -66,6 +69,7 @@ func Sync(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
+	job.Health.Watch(r.output)
 	err = r.runSessions(ctx)
 	for _, e := range r.entries {
 		if e.err != nil {

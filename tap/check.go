@@ -13,31 +13,56 @@ import (
 
 // Check reports on the server and on each selected stream, and changes nothing. It fails if a sync would.
 func (t *Tap) Check(ctx context.Context, out io.Writer) error {
-	job, err := t.job(ctx)
-	if err != nil {
-		return err
-	}
-	conn, err := t.dial(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-
-	c := &checkup{conn: conn, job: job}
-	err = c.server(ctx)
-	if err == nil {
-		c.section("Selection")
-		c.note("%s", t.describeInputs(len(job.Streams)))
-		if len(job.Streams) == 0 {
-			c.warn("a sync would send nothing; check filter_dbs, the selection and the account's SELECT grants")
-		}
-		err = c.streams(ctx)
-	}
+	c := new(checkup)
 	// What was learned before an error is worth printing too.
-	if _, writeErr := io.WriteString(out, c.text.String()); err != nil || writeErr != nil {
-		return errors.Join(err, writeErr)
+	return errors.Join(c.conclude(t.check(ctx, c)), c.writeText(out))
+}
+
+// CheckJSON is Check for programs. It writes one JSON object, whatever the outcome.
+func (t *Tap) CheckJSON(ctx context.Context, out io.Writer) error {
+	c := new(checkup)
+	return errors.Join(c.conclude(t.check(ctx, c)), c.writeJSON(out))
+}
+
+func (t *Tap) check(ctx context.Context, c *checkup) (err error) {
+	if c.job, err = t.job(ctx); err != nil {
+		return err
 	}
-	return c.verdict(out)
+	if c.conn, err = t.dial(ctx); err != nil {
+		return err
+	}
+	defer c.conn.Close()
+	if err := c.server(ctx); err != nil {
+		return err
+	}
+	c.section("Selection")
+	c.note("%s", t.describeInputs(len(c.job.Streams)))
+	if len(c.job.Streams) == 0 {
+		c.warn("a sync would send nothing; check filter_dbs, the selection and the account's SELECT grants")
+	}
+	c.target()
+	return c.streams(ctx)
+}
+
+func (c *checkup) target() {
+	c.section("Target")
+	switch target := &c.job.Run.Target; {
+	case !target.IsKnown():
+		c.note("no loader is named; set target, and the tap avoids that loader's known faults")
+	case !c.job.Run.ActivateVersion:
+		c.note("%s, without ACTIVATE_VERSION, so a copy removes no row that is gone", target.Name)
+	default:
+		c.note("%s", target.Name)
+	}
+	for _, note := range c.job.Run.Target.Notes {
+		c.line("note", note)
+	}
+	// Whether the runner will be used is not known here, so what concerns only a pipe is left to the run.
+	job := c.job
+	job.Run.HasRunner = true
+	for _, warning := range cautions(&job) {
+		c.warn("%s", warning)
+	}
 }
 
 // describeInputs matters under "meltano invoke", which passes a catalog and a state only if an earlier run
@@ -51,45 +76,6 @@ func (t *Tap) describeInputs(streams int) string {
 		state = "the plans start from the state " + t.inputs.State
 	}
 	return fmt.Sprintf("%s chosen by %s; %s", counted(streams, "stream"), selection, state)
-}
-
-// report is the text of a check, with a tally of what it found.
-type report struct {
-	text     strings.Builder
-	heading  string
-	warnings int
-	problems []error
-}
-
-func (r *report) section(heading string) {
-	if r.heading != "" {
-		r.text.WriteString("\n")
-	}
-	r.heading = heading
-	r.text.WriteString(heading + "\n")
-}
-
-func (r *report) line(mark, text string) { fmt.Fprintf(&r.text, "  %-8s %s\n", mark, text) }
-
-func (r *report) note(format string, args ...any) { r.line("ok", fmt.Sprintf(format, args...)) }
-
-func (r *report) warn(format string, args ...any) {
-	r.warnings++
-	r.line("warning", fmt.Sprintf(format, args...))
-}
-
-// problem records something that would make a sync fail.
-func (r *report) problem(err error) {
-	r.problems = append(r.problems, fmt.Errorf("%s: %w", r.heading, err))
-	r.line("PROBLEM", err.Error())
-}
-
-func (r *report) verdict(out io.Writer) error {
-	if len(r.problems) > 0 {
-		return fmt.Errorf("a sync would fail (%s). %w", counted(len(r.problems), "problem"), r.problems[0])
-	}
-	_, err := fmt.Fprintf(out, "\nReady to sync, with %s.\n", counted(r.warnings, "warning"))
-	return err
 }
 
 func counted(count int, noun string) string {

@@ -49,6 +49,11 @@ type config struct {
 	MaxRowsPerSecond     int     `json:"max_rows_per_second"`
 	MaxThreadsRunning    int     `json:"max_threads_running"`
 	StateIntervalSeconds float64 `json:"state_interval_seconds"`
+	FlushIntervalSeconds float64 `json:"flush_interval_seconds"`
+	TargetTimeoutSeconds float64 `json:"target_timeout_seconds"`
+
+	SummaryPath    string `json:"summary_path"`
+	MetricsAddress string `json:"metrics_address"`
 }
 
 type batchConfig struct {
@@ -132,6 +137,7 @@ func (c *config) run() (spec.Run, error) {
 		MaxRowsPerSecond:  c.MaxRowsPerSecond,
 		MaxThreadsRunning: c.MaxThreadsRunning,
 		StateInterval:     time.Duration(c.StateIntervalSeconds * float64(time.Second)),
+		FlushInterval:     time.Duration(c.FlushIntervalSeconds * float64(time.Second)),
 		MaxRecordBytes:    c.MaxRecordBytes,
 		NullOversized:     c.OnOversizedRecord == "null",
 		Batch:             batch,

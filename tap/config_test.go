@@ -82,6 +82,7 @@ func TestDefaults(t *testing.T) {
 	c, options, run := load(t, "")
 	assertEqual(t, source.Options{Host: "127.0.0.1", Port: 3306, User: "tap", TLS: source.TLSOptions{Mode: "PREFERRED"}}, options)
 	assertEqual(t, spec.Run{
+		FlushInterval:   time.Minute,
 		Values:          spec.Values{Tinyint1AsBoolean: true, DateAsDatetime: true},
 		ActivateVersion: true, Parallelism: 2, StateInterval: 5 * time.Second, MaxRecordBytes: 50 << 20,
 	}, run)

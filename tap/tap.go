@@ -1,7 +1,7 @@
 // Package tap reads the config, catalog and state, and carries out the commands of tap-mysql.
 //
-// It is the Go API meant for callers: Open a Tap, then call Discover, Sync, Check or Verify. The other top-level
-// packages are its parts, and much of what they export takes types that only the module itself can make.
+// It is the Go API meant for callers: Open a Tap, then call Discover, Sync, RunInto, Check or Verify. The other
+// top-level packages are its parts, and much of what they export takes types that only the module itself can make.
 package tap
 
 import (
@@ -13,7 +13,6 @@ import (
 	"tap-mysql/bookmarks"
 	"tap-mysql/catalog"
 	"tap-mysql/internal/fault"
-	"tap-mysql/internal/progress"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/streams"
@@ -80,16 +79,6 @@ func (t *Tap) Discover(ctx context.Context, out io.Writer) error {
 	return catalog.DiscoverConverted(ctx, conn, t.config.databases(), t.run.Values, t.discovery(), out)
 }
 
-// Sync writes the Singer messages of the selected streams. The reporter may be nil.
-func (t *Tap) Sync(ctx context.Context, out io.Writer, reporter *progress.Reporter) error {
-	job, err := t.job(ctx)
-	if err != nil {
-		return err
-	}
-	job.Out, job.Progress = out, reporter
-	return streams.Sync(ctx, job)
-}
-
 // job reads the state and the selection. A fault in either is found before any connection is made.
 func (t *Tap) job(ctx context.Context) (streams.Job, error) {
 	state, err := loadState(t.inputs.State)
@@ -104,6 +93,9 @@ func (t *Tap) job(ctx context.Context) (streams.Job, error) {
 // selection gives a scout only for include_new_tables.
 func (t *Tap) selection(ctx context.Context, state *bookmarks.State) ([]spec.Stream, *catalog.Scout, error) {
 	c, rules := t.config, t.config.WithHistory(state)
+	if t.run.Columns != nil {
+		rules = rules.WithConversions()
+	}
 	data, err := t.readCatalog()
 	if err != nil {
 		return nil, nil, err
@@ -113,7 +105,7 @@ func (t *Tap) selection(ctx context.Context, state *bookmarks.State) ([]spec.Str
 			slog.Warn("config: select is ignored, exclusions included, because a catalog is given; " +
 				"under Meltano, put select beside config in meltano.yml, not inside it")
 		}
-		selected, err := catalog.Read(data, rules)
+		selected, err := catalog.ReadAgainst(ctx, t.dial, data, c.databases(), rules)
 		return selected, nil, err
 	}
 	conn, err := t.dial(ctx)

@@ -58,6 +58,17 @@ func TestBatchedCopyResumesWithoutRetiringItsRows(t *testing.T) {
 	p.AssertEqualsSource("orders")
 }
 
+func TestBatchedCopyForANamedTargetResumesInFilesAndIsActivated(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	createOrders(p, 100)
+	p.SetMethod(logBased)
+	p.Config["batch_config"], p.Config["state_interval_seconds"], p.Config["target"] = batchConfig(t, "none"), 0, labsPostgres
+	p.State = p.Run().States[0]
+	assertCounts(t, p.Run(), "orders", harness.Counts{Records: 60, Schemas: 1, Batches: 2, Activations: 1})
+	p.AssertEqualsSource("orders")
+}
+
 func TestBatchesThenChangesLoadIntoPostgres(t *testing.T) {
 	t.Parallel()
 	p, pg := onMySQL84(t), testserver.StartPostgres(t)

@@ -30,7 +30,7 @@ func TestEditedPosition(t *testing.T) {
 			p.EditState("orders", rewind)
 			assertGoesOn(t, p, 1, 1, "the position was edited")
 		}
-		assertGoesOn(t, p, 0, 0, "going on from the last run")
+		assertGoesOn(t, p, 0, 0, "no changes")
 		p.AssertEqualsSource("orders")
 
 		// The saved columns are today's, and the older rows have as many in another order.

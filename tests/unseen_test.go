@@ -70,6 +70,6 @@ func TestStreamNameThatPassesToAnotherTable(t *testing.T) {
 			source.Stream = "orders"
 			p.AssertEquals(source)
 		}
-		second.Run().AssertLogged("going on from the last run")
+		second.Run("--log-level=debug").AssertLogged("going on from the last run")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,18 +14,20 @@ import (
 )
 
 const usage = `tap-mysql --config FILE|ENV [--discover] [--catalog FILE] [--state FILE] [--follow]
+tap-mysql run --config FILE [--catalog FILE] --state FILE [--follow] -- TARGET [ARG...]
 tap-mysql --about [--format json|markdown]
 tap-mysql COMMAND [flags]`
 
 const epilogue = `Stdout carries the Singer messages or the command's result, and stderr the log.
-Exit codes: 0 done; 1 the run failed; 2 bad flags, config, catalog or state; 3 verify found differences.`
+Exit codes: 0 done; 1 the run failed; 2 bad flags, config, catalog or state; 3 verify found differences,
+or state show found a stream too old or with a standing warning.`
 
 func (p *program) run(ctx context.Context, args []string) error {
 	app := &cli.App{
 		Name: tap.Name, HelpName: tap.Name, Usage: tap.Description, Version: tap.Version,
 		UsageText: usage, Description: epilogue,
 		Flags:    sharedFlags(),
-		Commands: []*cli.Command{checkCommand(), p.verifyCommand(), stateCommand()},
+		Commands: []*cli.Command{p.runCommand(), checkCommand(), p.verifyCommand(), stateCommand()},
 		Before:   p.applySharedFlags,
 		Action:   p.singer,
 
@@ -34,9 +37,12 @@ func (p *program) run(ctx context.Context, args []string) error {
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	reportUsageErrors(app.Commands)
-	arranged, err := hoist(app.Flags, args[1:])
+	arranged, err := arrange(app.Flags, args[1:])
 	if err != nil {
 		return err
+	}
+	if dashes := slices.Index(arranged, "--"); dashes >= 0 {
+		p.afterDashes = arranged[dashes+1:]
 	}
 	err = app.RunContext(ctx, append([]string{tap.Name}, arranged...))
 	if errors.As(err, new(cli.ExitCoder)) { // The parser's own errors, such as an unknown help topic.
@@ -54,8 +60,10 @@ func reportUsageErrors(commands []*cli.Command) {
 }
 
 func (p *program) applySharedFlags(c *cli.Context) error {
-	if c.IsSet("format") && !c.Bool("about") && c.Args().First() != "verify" {
-		return fault.Input("--format applies only to --about and verify; leave it out")
+	command := c.Args().First()
+	hasReport := command == "verify" || command == "check" || command == "state" && c.Args().Get(1) == "show"
+	if c.IsSet("format") && !c.Bool("about") && !hasReport {
+		return fault.Input("--format applies only to --about, check, verify and state show; leave it out")
 	}
 	if level := c.String("log-level"); level != "" {
 		return p.console.setLevel(level)
@@ -100,59 +108,16 @@ func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "check",
 		Usage:     "test the connection, the grants and the log, and say what the next sync will do",
-		UsageText: "tap-mysql check --config FILE [--catalog FILE] [--state FILE]",
-		Action:    withTap(func(c *cli.Context, t *tap.Tap) error { return t.Check(c.Context, os.Stdout) }),
-	}
-}
-
-func stateCommand() *cli.Command {
-	return &cli.Command{
-		Name:        "state",
-		Usage:       "show a state, or print an edited copy of it",
-		UsageText:   "tap-mysql state show|switch|resync [--state FILE] [STREAM_GLOB] [METHOD]",
-		Description: "Without --state, the state is read from stdin. The file is never changed.",
-		Subcommands: []*cli.Command{
-			stateSubcommand("show", "[STREAM_GLOB]", "list each stream's method, key, position, age and warnings", 0,
-				func(path, glob string, _ []string) error { return tap.ShowState(path, glob, os.Stdout) }),
-			stateSubcommand("switch", "[STREAM_GLOB] METHOD", "set streams to FULL_TABLE, INCREMENTAL or LOG_BASED", 1,
-				func(path, glob string, rest []string) error { return tap.SwitchState(path, glob, rest[0], os.Stdout) }),
-			stateSubcommand("resync", "[STREAM_GLOB]", "have streams copied again", 0,
-				func(path, glob string, _ []string) error { return tap.ResyncState(path, glob, os.Stdout) }),
-		},
-		Action: func(c *cli.Context) error {
-			if err := refuseArguments(c); err != nil {
+		UsageText: "tap-mysql check --config FILE [--catalog FILE] [--state FILE] [--format text|json]",
+		Action: withTap(func(c *cli.Context, t *tap.Tap) error {
+			isJSON, err := wantsJSON(c, "check")
+			switch {
+			case err != nil:
 				return err
+			case isJSON:
+				return t.CheckJSON(c.Context, os.Stdout)
 			}
-			return fault.Input("state needs a subcommand; add show, switch or resync")
-		},
+			return t.Check(c.Context, os.Stdout)
+		}),
 	}
-}
-
-// stateSubcommand makes a command that takes a glob, which is "*" when left out, and then so many arguments.
-func stateSubcommand(name, arguments, purpose string, count int, action func(path, glob string, rest []string) error) *cli.Command {
-	synopsis := "tap-mysql state " + name + " [--state FILE] " + arguments
-	return &cli.Command{Name: name, Usage: purpose, UsageText: synopsis, Action: func(c *cli.Context) error {
-		args := c.Args().Slice()
-		if len(args) == count {
-			args = append([]string{"*"}, args...)
-		}
-		if len(args) != count+1 {
-			return fault.Input("wrong number of arguments; use %s, with the glob in quotes", synopsis)
-		}
-		path, err := statePath(c)
-		if err != nil {
-			return err
-		}
-		return action(path, args[0], args[1:])
-	}}
-}
-
-func statePath(c *cli.Context) (string, error) {
-	if path := c.String("state"); path != "" {
-		return path, nil
-	}
-	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
-		return "", fault.Input(`no state is given; pass --state FILE, or pipe in the output of "meltano state get"`)
-	}
-	return tap.Stdin, nil
 }

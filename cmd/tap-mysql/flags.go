@@ -21,7 +21,7 @@ func sharedFlags() []cli.Flag {
 		&cli.StringFlag{Name: "state", Aliases: []string{"s"}, Usage: "continue from this state `FILE`; - is stdin"},
 		&cli.BoolFlag{Name: "follow", DisableDefaultText: true, Usage: "keep reading the log until stopped"},
 		&cli.BoolFlag{Name: "about", DisableDefaultText: true, Usage: "describe the tap and its settings"},
-		&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT` of --about (json or markdown) or of verify (table, its default, or json)"},
+		&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT` of --about (json or markdown) or of a report (json, or text by default)"},
 		&cli.StringFlag{Name: "log-level", EnvVars: []string{"TAP_MYSQL_LOG_LEVEL"}, Usage: "`LEVEL` of stderr: debug, info, warning or error (default: Meltano's, else info)"},
 	}
 }
@@ -33,6 +33,28 @@ func inputsOf(c *cli.Context) tap.Inputs {
 		State:   c.String("state"),
 		Follow:  c.Bool("follow"),
 	}
+}
+
+// wantsJSON reads --format for a command that prints a report.
+func wantsJSON(c *cli.Context, command string) (bool, error) {
+	switch format := strings.ToLower(c.String("format")); {
+	case !c.IsSet("format"), format == "table", format == "text":
+		return false, nil
+	case format != "json":
+		return false, fault.Input("%s has no format %q; use table or json", command, format)
+	}
+	return true, nil
+}
+
+// arrange puts the shared flags first, and those of "state show" before its glob.
+func arrange(shared []cli.Flag, args []string) ([]string, error) {
+	args, err := hoist(shared, args)
+	at := slices.IndexFunc(args, func(word string) bool { return !strings.HasPrefix(word, "--") })
+	if err != nil || at < 0 || !slices.Equal(args[at:min(at+2, len(args))], []string{"state", "show"}) {
+		return args, err
+	}
+	rest, err := hoist(showFlags(), args[at+2:])
+	return append(args[:at+2], rest...), err
 }
 
 // hoist moves the given flags to the front, under their long names. The parser stops at the first word that
@@ -77,6 +99,9 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	}
 	if name == "against" || name == "repair" || name == "overwrite-hashes" {
 		return fault.Input("--%s is a flag of verify; write it after that word", name)
+	}
+	if name == "max-age" || name == "strict" {
+		return fault.Input("--%s is a flag of state show; write it after those words", name)
 	}
 	var known []string
 	for _, flag := range slices.Concat(c.App.Flags, c.Command.Flags) {

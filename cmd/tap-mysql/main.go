@@ -13,14 +13,15 @@ import (
 
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/process"
+	"tap-mysql/internal/runner"
 	"tap-mysql/tap"
 )
 
 const (
-	exitDone        = 0
-	exitFailed      = 1
-	exitBadInput    = 2
-	exitDifferences = 3
+	exitDone     = 0
+	exitFailed   = 1
+	exitBadInput = 2
+	exitFindings = 3
 )
 
 // stopGrace is how long the command has after a signal to print its last STATE.
@@ -34,16 +35,33 @@ type program struct {
 	console *console
 	// following is true once a sync is known to run until it is stopped, which makes a signal its normal end.
 	following atomic.Bool
+	// ownsTarget is true once the command waits for a target of its own, which gets longer to finish.
+	ownsTarget atomic.Bool
+	// afterDashes holds the words that follow "--".
+	afterDashes []string
 }
 
 func main() {
-	// Without this, a write to a closed stdout would kill the process before it could say why.
-	signal.Ignore(syscall.SIGPIPE)
+	// Without this, a write to a closed stdout would kill the process before it could say why. Ignoring the signal would do
+	// too, but a target would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	p := &program{console: newConsole()}
-	code := p.finish(ctx, process.Supervise(ctx, stopGrace, errAbandoned, func() error { return p.run(ctx, os.Args) }))
+	code := p.finish(ctx, process.Supervise(p.patience(ctx), stopGrace, errAbandoned, func() error { return p.run(ctx, os.Args) }))
 	stop()
 	os.Exit(code)
+}
+
+// patience ends with the signal's context, or after the time that the runner gives a target.
+func (p *program) patience(signalled context.Context) context.Context {
+	patience, end := context.WithCancel(context.WithoutCancel(signalled))
+	context.AfterFunc(signalled, func() {
+		if p.ownsTarget.Load() {
+			time.Sleep(runner.StopGrace)
+		}
+		end()
+	})
+	return patience
 }
 
 // finish prints the closing line, if one is due, and gives the exit code.
@@ -66,8 +84,8 @@ func (p *program) finish(ctx context.Context, err error) int {
 	}
 	process.PrintLast(ctx, func() { p.console.Fail(err) })
 	switch {
-	case errors.Is(err, tap.ErrDifferences):
-		return exitDifferences
+	case errors.Is(err, tap.ErrDifferences), errors.Is(err, tap.ErrUnhealthy):
+		return exitFindings
 	case fault.IsInput(err):
 		return exitBadInput
 	}

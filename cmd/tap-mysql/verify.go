@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -30,10 +29,9 @@ func (p *program) verify(c *cli.Context, t *tap.Tap) error {
 	if v.Against == "" {
 		return fault.Input("verify needs a destination; add --against with a file of Singer messages, a target-jsonl folder or a postgres:// URL")
 	}
-	if format := strings.ToLower(c.String("format")); c.IsSet("format") && format != "table" {
-		if v.JSON = format == "json"; !v.JSON {
-			return fault.Input("verify has no format %q; use table or json", format)
-		}
+	var err error
+	if v.JSON, err = wantsJSON(c, "verify"); err != nil {
+		return err
 	}
 	if c.Bool("repair") {
 		v.Repair, v.Report = os.Stdout, os.Stderr

@@ -12,7 +12,6 @@ import (
 type Finding struct {
 	// Problem is the first change that leaves them stale, or "".
 	Problem string
-	Advice  []string
 	// Retired is the bookmark's list of dropped columns after the changes.
 	Retired []string
 }
@@ -25,9 +24,6 @@ func (j Judge) Changes(retired []string, changes []ddl.Change) Finding {
 		switch {
 		case change.Effect == ddl.Dropped:
 			f.retire(change.Column)
-		case change.Effect == ddl.Widened && emitted:
-			f.Advice = append(f.Advice, "column "+change.Column+" became a wider integer; some targets start a new column for it, "+
-				"which `tap-mysql state resync` fills")
 		case f.Problem != "" || !emitted && !j.FiltersBy(change.Column):
 		case change.Effect.Stale():
 			f.Problem = "column " + change.Column + " " + change.Detail

@@ -3,6 +3,7 @@ package emit
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"tap-mysql/internal/rows"
@@ -127,6 +128,8 @@ func (b *Buffer) writer(f *Feed, shape *rows.Shape, format Format) *Writer {
 	w := &Writer{buffer: b, feed: f, shape: shape, format: format, envelope: singer.Envelope{Tail: []byte("\n")}}
 	if format == Records {
 		w.envelope = singer.NewEnvelope(f.Stream.name, f.recordVersion(), time.Now())
+	} else if b := f.Bookmark(); b.Memo.Destination.IsCopyBatched {
+		w.version = fmt.Appendf(nil, `,"_sdc_table_version":%d`, b.Version)
 	}
 	return w
 }
@@ -152,6 +155,8 @@ func (b *Buffer) count() {
 		f.deletes.Add(b.deletes)
 		f.Progress.Add(int(b.records))
 		f.Stream.noteRecords()
+		f.Stream.isUnflushed.Store(true)
+		f.LogPlan()
 	}
 	b.counted, b.records, b.deletes = nil, 0, 0
 }

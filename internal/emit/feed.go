@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -36,7 +37,12 @@ type Feed struct {
 
 	records, deletes atomic.Int64
 	isAnnounced      atomic.Bool
-	stopped          atomic.Pointer[error]
+	// hasOlderRows is true if the run sent rows before the present copy began.
+	hasOlderRows atomic.Bool
+	hasBegunCopy atomic.Bool
+	// unloggedPlan is a routine plan, which is logged only if something comes of it.
+	unloggedPlan atomic.Pointer[func()]
+	stopped      atomic.Pointer[error]
 	// told holds the warnings that have been logged.
 	told sync.Map
 }
@@ -90,7 +96,7 @@ func (f *Feed) Activate() error {
 	case f.Spec.Member.IsSet():
 		return f.activateMember(b.Version)
 	default:
-		return f.Stream.output.writer.ActivateVersion(f.Stream.name, b.Version)
+		return cmp.Or(f.Stream.output.writer.ActivateVersion(f.Stream.name, b.Version), f.checkActivation())
 	}
 }
 
@@ -129,6 +135,7 @@ func (f *Feed) Resume() { f.stopped.Store(nil) }
 func (f *Feed) Tell(warnings ...string) {
 	for _, warning := range warnings {
 		if _, isRepeat := f.told.LoadOrStore(warning, true); !isRepeat {
+			f.LogPlan()
 			slog.Warn(warning, "stream", f.Spec.Name)
 		}
 	}

@@ -64,6 +64,16 @@ func (o *Output) save() []byte {
 	return o.state.Value()
 }
 
+// Feeds gives all feeds so far. Like their bookmarks and counts, it can be had while the target is stuck.
+func (o *Output) Feeds() []*Feed {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.feeds)
+}
+
+// Written counts the bytes of all messages so far, also those that the target has not taken yet.
+func (o *Output) Written() int64 { return o.writer.Written() }
+
 // HasRecords reports whether a RECORD or a BATCH has been written.
 func (o *Output) HasRecords() bool { return o.writer.HasRecords() }
 

@@ -2,7 +2,6 @@ package emit
 
 import (
 	"bytes"
-	"errors"
 	"reflect"
 	"slices"
 	"sync"
@@ -11,16 +10,16 @@ import (
 	"tap-mysql/internal/singer"
 )
 
-// ErrSchemaMustWait says that a stream cannot take another SCHEMA in this run.
-var ErrSchemaMustWait = errors.New("the table's columns changed during the run, and some targets let older rows " +
-	"overwrite newer ones after a second SCHEMA; nothing is lost: run the tap again to go on")
-
 // Stream is one name in the messages.
 type Stream struct {
 	name   string
 	output *Output
 	// hasRecords is true if a record has been sent since the SCHEMA.
 	hasRecords atomic.Bool
+	// isUnflushed is true if one has been sent since the target was last made to load them.
+	isUnflushed atomic.Bool
+	// isOrderInDoubt is true from a SCHEMA that relied on an unknown loader's habit until Doubts is called.
+	isOrderInDoubt atomic.Bool
 
 	mu sync.Mutex
 	// schema is the one that the target holds.
@@ -40,24 +39,14 @@ func (s *Stream) Announce(schema *singer.Schema) error {
 	if s.schema != nil && covers(s.schema, schema) && reflect.DeepEqual(s.schema.Columns, schema.Columns) {
 		return nil
 	}
-	if s.hasRecords.Load() && !s.output.run.Target.TakesHints {
-		if err := s.makeTargetLoad(); err != nil {
+	if s.schema != nil {
+		if err := s.makeRoomForSchema(); err != nil {
 			return err
 		}
 	}
 	s.schema = schema
 	s.hasRecords.Store(false)
-	return s.output.writer.Schema(schema)
-}
-
-// makeTargetLoad has the target load the records that it holds. ACTIVATE_VERSION does that, and retires nothing once
-// a copy is whole.
-func (s *Stream) makeTargetLoad() error {
-	run, b := &s.output.run, s.feeds[0].Bookmark()
-	if s.isMerged() || !run.Follow || !run.ActivateVersion || b.Copy != nil || b.Unversioned {
-		return ErrSchemaMustWait
-	}
-	return s.output.writer.ActivateVersion(s.name, b.Version)
+	return s.output.writer.Schema(s.adapted(schema))
 }
 
 // covers reports whether every record of the second SCHEMA is valid under the first.

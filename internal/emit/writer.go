@@ -30,6 +30,8 @@ type Writer struct {
 	shape    *rows.Shape
 	format   Format
 	envelope singer.Envelope
+	// version is the field that gives a row in a file its version, or nil.
+	version []byte
 }
 
 // UnsendableError says that a row has no record. Nothing has been written for it.
@@ -93,7 +95,7 @@ func (w *Writer) encode(dst []byte, encoder *rows.Encoder, cells [][]byte) ([]by
 }
 
 func (w *Writer) finish(lines []byte, op Operation, deletedAt time.Time) error {
-	lines = append(lines, w.feed.marks...)
+	lines = append(append(lines, w.feed.marks...), w.version...)
 	if op == Delete && len(w.shape.Key) > 0 {
 		lines = append(lines, `,"`+rows.DeletedAt+`":"`...)
 		lines = append(deletedAt.UTC().AppendFormat(lines, "2006-01-02T15:04:05"), `+00:00"`...)

@@ -33,8 +33,9 @@ type Memo struct {
 	// not carry out. They share a key, from which the loader takes what it has done.
 	Receipts, Unconfirmed []string
 	// ColumnIDs belongs to the definition. Revision is that of the last COLUMNS message, and 0 if this version has had none.
-	ColumnIDs ColumnIDs
-	Revision  int64
+	ColumnIDs   ColumnIDs
+	Revision    int64
+	Destination Destination
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.

@@ -29,6 +29,9 @@ func (p *planner) judgeDelivered(ctx context.Context) (err error) {
 	if err := p.judgeIdentity(ctx); err != nil {
 		return err
 	}
+	if err := p.foreseeTruncate(ctx); err != nil {
+		return err
+	}
 	if err := p.warnOfCrashes(ctx); err != nil {
 		return err
 	}
@@ -108,7 +111,6 @@ func (p *planner) compareDefinitions(ctx context.Context) (problem string, err e
 	}
 	finding := w.Judge().Changes(b.Delivered.Retired, changes)
 	step.RetireColumns(finding).Apply(b)
-	w.Advice = append(w.Advice, finding.Advice...)
 	return finding.Problem, nil
 }
 

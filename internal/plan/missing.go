@@ -116,6 +116,9 @@ func (p *planner) planLastChanges(ctx context.Context) (err error) {
 // AfterFailure gives the steps for a plan that failed. A log that takes the table's changes again goes on with no sign
 // of its hole, so that leaves a standing warning.
 func AfterFailure(b *bookmarks.Bookmark, s Source, cause error) []step.Step {
+	if due, isDue := errors.AsType[*alterDueError](cause); isDue {
+		return []step.Step{step.AwaitAlter(due.warning)}
+	}
 	unavailable, ok := errors.AsType[*binlog.Unavailable](cause)
 	if !ok || unavailable.Hole() == "" || b.Position.Server != s.Start().Server {
 		return nil

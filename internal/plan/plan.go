@@ -62,6 +62,8 @@ type Request struct {
 	IsRepeat bool
 	// StateTaken is a position no later than the moment at which the run's first state was printed. It may be zero.
 	StateTaken position.Position
+	// Sibling is the bookmark of a member that has sent rows to the same merged stream, or nil.
+	Sibling *bookmarks.Bookmark
 }
 
 // Work is what to do for one feed, with its table as it is at Start. It does not change once it is made.
@@ -93,6 +95,8 @@ type Work struct {
 	Description string
 	// ColumnNotes has a line for each column that has options, or is withheld for a mask's sake.
 	ColumnNotes []string
+	// IsRoutine is true if that is only to go on as the last run left off.
+	IsRoutine bool
 	// Advice holds warnings that are for this run only.
 	Advice []string
 
@@ -147,6 +151,9 @@ func (p *planner) plan(ctx context.Context, live *table.Table) error {
 		return err
 	}
 	p.placeMember(live)
+	if err := p.judgeDestination(); err != nil {
+		return err
+	}
 	if err := p.locate(ctx, live); err != nil {
 		return err
 	}
@@ -160,7 +167,7 @@ func (p *planner) plan(ctx context.Context, live *table.Table) error {
 	}
 	p.adviseOnTable()
 	p.takeUp()
-	p.work.Description = p.describePlan()
+	p.work.Description, p.work.IsRoutine = p.describePlan(), p.isRoutine()
 	p.work.Bookmark.Edits, p.work.Bookmark.Peer = bookmarks.Edits{}, nil
 	return nil
 }

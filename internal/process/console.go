@@ -72,6 +72,13 @@ func (c *Console) SetLevel(name string) error {
 	return nil
 }
 
+// Write passes on whole lines of another program's log.
+func (c *Console) Write(lines []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.out.Write(lines)
+}
+
 // Fail prints the process's last line. It is text even under Meltano, which quotes the line as it stands.
 func (c *Console) Fail(err error) {
 	if c.structured && c.level.Level() > slog.LevelInfo {
@@ -117,7 +124,12 @@ func newMeltanoRecord(program string, at time.Time, level slog.Level, message st
 		Time: float64(at.UnixMilli()) / 1000, Thread: "main", App: program, Message: message,
 	}
 	if metric, ok := strings.CutPrefix(message, progress.MetricPrefix); ok && json.Valid([]byte(metric)) {
-		record.Message, record.Metric = "METRIC", json.RawMessage(metric)
+		var parsed struct{ Tags struct{ Stream *string } }
+		_ = json.Unmarshal([]byte(metric), &parsed) // A metric of the whole run has no stream.
+		// Meltano's console shows only the message, and the metric's name and value.
+		if record.Message, record.Metric, record.Stream = "METRIC", json.RawMessage(metric), parsed.Tags.Stream; record.Stream != nil {
+			record.Message += " stream=" + *record.Stream
+		}
 	}
 	return record
 }

@@ -20,7 +20,53 @@ type Profile struct {
 	// TakesHints is true for the loader that understands the hints of package singer.
 	TakesHints bool  `json:"takes_hints"`
 	Batch      Batch `json:"batch"`
+
+	// SecondSchema is what the loader does with another SCHEMA for a stream whose records it still holds.
+	SecondSchema Handling `json:"second_schema"`
+	// Activation is what it does with ACTIVATE_VERSION.
+	Activation Handling `json:"activation"`
+	// Flush lists what makes it load the records that it holds, short of the end of its input.
+	Flush []Flush `json:"flush"`
+	// RepeatsStates is true for a loader that prints an older state than its last when it ends with no rows left to load.
+	RepeatsStates bool `json:"repeats_states"`
+
+	Tables  Tables  `json:"tables"`
+	Columns Columns `json:"columns"`
+	// Notes are what its user should know before the first load.
+	Notes []string `json:"notes"`
 }
+
+// Handling is what a loader does with a message.
+type Handling string
+
+// The ways of handling one.
+const (
+	// InOrder acts after the records before it have been loaded.
+	InOrder Handling = "in_order"
+	// AfterActivation is in order only behind an ACTIVATE_VERSION, which makes the loader load what it holds.
+	AfterActivation Handling = "after_activation"
+	// Overtakes acts ahead of the records that the loader still holds. Such an activation also spares rows with no version.
+	Overtakes Handling = "overtakes"
+	Ignored   Handling = "ignored"
+	// Harmful fails the load, or removes rows that should stay.
+	Harmful Handling = "harmful"
+)
+
+// Flush is a way to make a loader load what it holds.
+type Flush string
+
+// The ways.
+const (
+	// ByItself needs no message.
+	ByItself Flush = "by_itself"
+	// BySchema repeats the SCHEMA of a stream that has records waiting. The loader then prints a state.
+	BySchema Flush = "schema"
+	// ByActivation repeats ACTIVATE_VERSION, which loads that stream's records and prints no state.
+	ByActivation Flush = "activation"
+	// ByEmptyBatch sends a BATCH with no file. The Singer SDK then looks at its clock, and loads all and prints a state if
+	// it last did so five minutes ago.
+	ByEmptyBatch Flush = "empty_batch"
+)
 
 // Batch lists the files that a loader reads. It is empty for one that takes no BATCH.
 type Batch struct {
@@ -57,6 +103,12 @@ func Named(name string) Profile {
 
 // IsKnown reports whether the loader was named.
 func (p *Profile) IsKnown() bool { return p.Name != "" }
+
+// FlushesBy reports whether a way works for the loader.
+func (p *Profile) FlushesBy(way Flush) bool { return slices.Contains(p.Flush, way) }
+
+// Presumed gives the profile on whose habits the tap relies when no loader is named.
+func Presumed() Profile { return Named("meltanolabs-target-postgres") }
 
 // CheckBatch refuses a format or a root's scheme that the loader cannot read. An unknown loader may read any.
 func (p *Profile) CheckBatch(format, scheme string) error {

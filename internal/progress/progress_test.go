@@ -29,7 +29,7 @@ func TestPeriodicLinesAndMetrics(t *testing.T) {
 		s := r.Stream("shop-orders", orders)
 		s.BeginCopy(120_000)
 		s.Add(30_000)
-		r.Lag(2500 * time.Millisecond)
+		r.WatchLag(func() (time.Duration, bool) { return 2500 * time.Millisecond, true })
 		time.Sleep(logEvery + time.Second)
 		s.Add(5)
 		s.Finish(errors.New("broken"))
@@ -92,7 +92,7 @@ func TestNilReporterLogsNothing(t *testing.T) {
 	s.Add(1)
 	s.EndCopy()
 	s.Finish(nil)
-	r.Lag(time.Second)
+	r.WatchLag(nil)
 	r.Close()
 	if log.Len() > 0 {
 		t.Errorf("logged %s", log)

@@ -21,10 +21,10 @@ type Reporter struct {
 	terminal *Terminal
 	stop     func()
 
-	mu       sync.Mutex
-	streams  []*Stream
-	lag      time.Duration
-	lagKnown bool
+	mu      sync.Mutex
+	streams []*Stream
+	// lag is nil until it is watched.
+	lag func() (time.Duration, bool)
 }
 
 // New starts a reporter that draws on terminal, or logs if terminal is nil. The caller closes it.
@@ -79,20 +79,23 @@ func (r *Reporter) Stream(name string, t table.Name) *Stream {
 	return s
 }
 
-// Lag notes how far the log reader is behind the source.
-func (r *Reporter) Lag(lag time.Duration) {
+// WatchLag takes the measure of how far the target is behind the source. It reports false while no stream reads the log.
+func (r *Reporter) WatchLag(lag func() (time.Duration, bool)) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.lag, r.lagKnown = max(lag, 0), true
+	r.lag = lag
 }
 
 func (r *Reporter) snapshot() (streams []*Stream, lag time.Duration, lagKnown bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.streams, r.lag, r.lagKnown
+	if r.lag != nil {
+		lag, lagKnown = r.lag()
+	}
+	return r.streams, lag, lagKnown
 }
 
 // lines describes the running copies, oldest first, and then the log reader.

@@ -12,7 +12,6 @@ import (
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/position"
-	"tap-mysql/internal/progress"
 	"tap-mysql/internal/retry"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/table"
@@ -31,8 +30,6 @@ type Options struct {
 	Source *baseline.Source
 	Output *emit.Output
 	Pace   Pace
-	// Progress may be nil.
-	Progress *progress.Reporter
 	// IsAside is true while another Dispatcher holds the run's main dump.
 	IsAside bool
 	// Hear, unless it is nil, is told the steps of every statement.
@@ -251,7 +248,6 @@ func (d *Dispatcher) advance(ctx context.Context, until position.Offset) error {
 			err = d.dispatch(ctx, event)
 		default:
 			d.reached = until
-			d.options.Progress.Lag(0)
 			return nil
 		}
 		if err != nil {
@@ -313,16 +309,13 @@ func (d *Dispatcher) dispatch(ctx context.Context, event *binlog.Event) error {
 	case binlog.UncleanStopEvent:
 		return d.each(d.tables, func(t *Table) error { return t.takeUncleanStop(event) })
 	default:
-		return d.takeBoundary(ctx, event)
+		return d.takeBoundary(ctx)
 	}
 }
 
-func (d *Dispatcher) takeBoundary(ctx context.Context, event *binlog.Event) error {
+func (d *Dispatcher) takeBoundary(ctx context.Context) error {
 	if !d.options.Pace.IsDue() {
 		return nil
-	}
-	if !event.Time.IsZero() {
-		d.options.Progress.Lag(d.options.Source.Clock().Current().Sub(event.Time))
 	}
 	if err := d.checkpoint(ctx, d.tables); err != nil {
 		return err

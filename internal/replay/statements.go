@@ -191,7 +191,6 @@ func (t *Table) judgeChanges(changes []ddl.Change, preface string, at time.Time)
 	}
 	finding := t.work.Judge().Changes(t.feed.Bookmark().Delivered.Retired, changes)
 	t.feed.Apply(step.RetireColumns(finding))
-	t.feed.Tell(finding.Advice...)
 	if finding.Problem == "" {
 		return nil
 	}

@@ -77,6 +77,11 @@ func (b *BatchFile) Close() ([]byte, error) {
 		Quote(b.stream), Quote(compression), Quote(location.String())), nil
 }
 
+// EmptyBatch announces no file.
+func (w *Writer) EmptyBatch(stream string) error {
+	return w.write(false, fmt.Appendf(nil, `{"type":"BATCH","stream":%s,"encoding":{"format":"jsonl","compression":"none"},"manifest":[]}`+"\n", Quote(stream)))
+}
+
 func plainName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' || r == '.' {

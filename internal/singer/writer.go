@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 // Writer puts whole lines on the output, in the order of the calls. It is safe for concurrent use.
@@ -13,6 +14,7 @@ type Writer struct {
 	mu         sync.Mutex
 	out        *bufio.Writer
 	hasRecords bool
+	written    atomic.Int64
 }
 
 // OutputError says that the target no longer takes messages.
@@ -44,9 +46,12 @@ func (w *Writer) HasRecords() bool {
 	return w.hasRecords
 }
 
+// Written counts the bytes that the Writer has been given. It does not wait for a write that is under way.
+func (w *Writer) Written() int64 { return w.written.Load() }
+
 // State writes a STATE message around a one-line JSON value, and flushes.
 func (w *Writer) State(value []byte) error {
-	if err := w.write(false, []byte(`{"type":"STATE","value":`), value, []byte("}\n")); err != nil {
+	if err := w.write(false, []byte(stateHead), value, []byte(stateTail)); err != nil {
 		return err
 	}
 	return w.Flush()
@@ -67,6 +72,7 @@ func (w *Writer) write(isRecord bool, parts ...[]byte) error {
 	defer w.mu.Unlock()
 	w.hasRecords = w.hasRecords || isRecord
 	for _, part := range parts {
+		w.written.Add(int64(len(part)))
 		if _, err := w.out.Write(part); err != nil {
 			return &OutputError{err}
 		}

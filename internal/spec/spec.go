@@ -98,7 +98,11 @@ type Run struct {
 	// Columns is nil if no column has options.
 	Columns *Columns
 	// Target is the zero value when the config names no loader.
-	Target          profile.Profile
+	Target profile.Profile
+	// HasRunner is true if the tap owns the target's process, and so can have it take any message in order.
+	HasRunner bool
+	// FlushInterval is how often, under Follow, the target is made to load what it holds. It is 0 for never.
+	FlushInterval   time.Duration
 	Follow          bool
 	ActivateVersion bool
 	AddLogMetadata  bool
@@ -115,6 +119,11 @@ type Run struct {
 	NullOversized bool
 	// Batch is nil when copies are sent as records.
 	Batch *Batch
+}
+
+// ActivationOvertakes reports whether the target will act on ACTIVATE_VERSION ahead of the records that it still holds.
+func (r *Run) ActivationOvertakes() bool {
+	return r.ActivateVersion && !r.HasRunner && r.Target.Activation == profile.Overtakes
 }
 
 // Batch says where and how a copy's files are written.

@@ -19,7 +19,9 @@ func NextVersion(last int64) int64 { return max(time.Now().UnixMilli(), last+1) 
 // rows will reach the target without that version.
 func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unversioned bool) Step {
 	return Step{func(b *bookmarks.Bookmark) {
-		b.Version, b.Unversioned, b.Recopy, b.Warnings = NextVersion(b.Version), unversioned, "", judge.WarningsOfCopy(b)
+		d := &b.Memo.Destination
+		d.LastCopyAt, d.LastCopyReason, d.IsCopyBatched = now, b.Recopy, false
+		b.Version, b.Unversioned, b.Recopy, b.Warnings = NextVersion(b.Version), unversioned, "", slices.Concat(drift.AboutDestination(b.Warnings), judge.WarningsOfCopy(b))
 		b.SyncedMethod, b.SyncedAt = b.Method, now
 		b.Position, b.Shadow, b.Mark, b.Bridging = start, position.Position{}, nil, false
 		b.Memo.Overlap, b.Memo.Receipts, b.Memo.Unconfirmed = position.Position{}, nil, nil

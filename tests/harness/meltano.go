@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"gopkg.in/yaml.v3"
@@ -33,11 +34,27 @@ func (p *Pipeline) Meltano(target *Target) *Meltano {
 // Command runs meltano in the project, whatever its exit code.
 func (m *Meltano) Command(args ...string) Result {
 	m.t.Helper()
+	return Execute(m.t, m.command(args...))
+}
+
+// Start begins a `meltano run` of the tap and the loader, which is stopped when the test ends.
+func (m *Meltano) Start() {
+	m.t.Helper()
+	child, err := testserver.Spawn(m.command("run", "tap-mysql", m.loader()))
+	check(m.t, err)
+	m.t.Cleanup(func() {
+		child.Signal(syscall.SIGTERM)
+		<-child.Exited()
+	})
+}
+
+func (m *Meltano) command(args ...string) *exec.Cmd {
+	m.t.Helper()
 	m.writeProject()
 	cmd := exec.Command(filepath.Join(testserver.Tool(m.t, "meltano"), "meltano"), args...)
 	cmd.Dir = m.dir
 	cmd.Env = append(os.Environ(), "MELTANO_SEND_ANONYMOUS_USAGE_STATS=false", "MELTANO_CLI_DISABLE_VERSION_CHECK=true", "NO_COLOR=1")
-	return Execute(m.t, cmd)
+	return cmd
 }
 
 // Run is a successful `meltano run` of the tap and the loader.

@@ -168,7 +168,7 @@ func (p *Pipeline) AssertNoWarnings(table string) {
 // AssertWarning checks that one of a table's standing warnings holds all the phrases.
 func (p *Pipeline) AssertWarning(table string, phrases ...string) {
 	p.t.Helper()
-	warnings := p.Bookmark(table).Warnings()
+	warnings := p.Bookmark(table).AllWarnings()
 	for _, warning := range warnings {
 		if !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(warning, phrase) }) {
 			return

@@ -37,23 +37,28 @@ func (l Loaded) Differences(t testing.TB, source oracle.Source) []oracle.Differe
 	var (
 		columns     []loadedColumn
 		expressions []string
-		key         = []string{}
-		properties  = map[string]map[string][]string{}
 	)
 	for _, c := range sourceColumns(t, source) {
 		name := cmp.Or(l.Columns[c.name], c.name)
 		if c.heldType = heldTypes[name]; c.heldType == "" {
 			return []oracle.Difference{{Kind: "missing", Key: "all", Detail: "the table has no column " + name}}
 		}
-		if c.inKey {
-			key = append(key, c.name)
-		}
 		columns, expressions = append(columns, c), append(expressions, c.expression(quotePostgres(name)))
-		properties[c.name] = map[string][]string{"type": c.jsonTypes()}
 	}
 	held := l.Postgres.Rows(t, fmt.Sprintf("SET TimeZone = 'UTC'; SET extra_float_digits = 3; SELECT %s FROM %s WHERE _sdc_deleted_at IS NULL AND (%s)",
 		strings.Join(expressions, ", "), table, cmp.Or(l.Where, "true")))
+	return compareHeld(t, source, columns, held)
+}
 
+// compareHeld takes each cell as JSON, or empty for NULL.
+func compareHeld(t testing.TB, source oracle.Source, columns []loadedColumn, held [][]string) []oracle.Difference {
+	t.Helper()
+	key, properties := []string{}, map[string]map[string][]string{}
+	for _, c := range columns {
+		if properties[c.name] = map[string][]string{"type": c.jsonTypes()}; c.inKey {
+			key = append(key, c.name)
+		}
+	}
 	destination := &oracle.Destination{SkipValidation: true}
 	apply := func(m oracle.Message) {
 		m.Stream = source.Stream

@@ -3,6 +3,8 @@ package harness
 import (
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"tap-mysql/tests/oracle"
@@ -79,8 +81,16 @@ func (b Bookmark) Text(key string) string {
 	return fmt.Sprint(b[key])
 }
 
-// Warnings returns the standing warnings.
+// Warnings returns the standing warnings, less the two that say only what a loader which was not named may have made of
+// right messages. The model destination has no column types and keeps every order, so they never concern it.
 func (b Bookmark) Warnings() []string {
+	return slices.DeleteFunc(b.AllWarnings(), func(warning string) bool {
+		return strings.HasPrefix(warning, "in the destination, a column may be") || strings.HasPrefix(warning, "in the destination, older rows may")
+	})
+}
+
+// AllWarnings returns every standing warning.
+func (b Bookmark) AllWarnings() []string {
 	var warnings []string
 	list, _ := b["warnings"].([]any)
 	for _, warning := range list {

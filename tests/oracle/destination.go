@@ -134,14 +134,22 @@ func (d *Destination) loadBatch(t *table, m Message) (records int, err error) {
 		return 0, fmt.Errorf("BATCH in format %q", m.Encoding.Format)
 	}
 	for _, address := range m.Manifest {
-		// SDK targets give the rows of a batch no version, whatever the message says.
+		// SDK targets give the rows of a batch no version, whatever the message says, unless a field holds one.
 		err := readBatchFile(address, m.Encoding.Compression, func(raw json.RawMessage) error {
 			records++
 			var record Record
 			if err := json.Unmarshal(raw, &record); err != nil {
 				return err
 			}
-			return d.load(t, raw, record, 0)
+			const field = "_sdc_table_version"
+			version, isVersioned := record[field]
+			if !isVersioned {
+				return d.load(t, raw, record, 0)
+			}
+			delete(record, field)
+			number, badNumber := strconv.ParseInt(string(version), 10, 64)
+			raw, err := json.Marshal(record)
+			return errors.Join(badNumber, err, d.load(t, raw, record, number))
 		})
 		if err != nil {
 			return records, fmt.Errorf("%s: %w", address, err)
