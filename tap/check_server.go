@@ -3,9 +3,12 @@ package tap
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/hosted"
 	"tap-mysql/internal/source"
 	"tap-mysql/streams"
 )
@@ -19,6 +22,7 @@ type checkup struct {
 	job  streams.Job
 	// account is the logged-in account, quoted for GRANT.
 	account string
+	service hosted.Service
 	// suggestions counts the missing tables for which a near name has been looked for.
 	suggestions int
 }
@@ -39,6 +43,9 @@ func (c *checkup) server(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.service = log.Service(); c.service != "" {
+		c.note("the server is run by %s", c.service)
+	}
 	c.note("the binary log is on, in ROW format, and the account may read it")
 	if err := c.retention(ctx, log); err != nil {
 		return err
@@ -57,8 +64,9 @@ func (c *checkup) durability(lax binlog.Durability) {
 		c.note("sync_binlog and innodb_flush_log_at_trx_commit keep the log and InnoDB's tables alike through a crash")
 		return
 	}
-	c.warn("with %s, a crash can leave the log and the tables apart, and the tap then leaves a standing warning; to prevent that: "+
-		"SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1; and put both in the server's option file", lax)
+	c.warn("with %s, a crash can leave the log and the tables apart, and the tap then leaves a standing warning; to prevent that: %s", lax,
+		c.service.Remedy("SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1; and put both in the server's option file",
+			"sync_binlog=1", "innodb_flush_log_at_trx_commit=1"))
 }
 
 func (c *checkup) replicationFilters(log *binlog.Log) {
@@ -89,45 +97,48 @@ func (c *checkup) connection(ctx context.Context) error {
 		return err
 	}
 	c.account = quoteAccount(user.Text(0))
-	tls, err := c.conn.Query(ctx, "SHOW SESSION STATUS LIKE 'Ssl_version'")
-	if err != nil {
-		return err
-	}
 	product, transport := "MySQL", "without TLS"
 	if c.conn.Server().MariaDB {
 		product = "MariaDB"
 	}
-	if len(tls) > 0 && tls[0].Text(1) != "" {
-		transport = "over " + tls[0].Text(1)
+	if relative := c.conn.Server().Relative; relative != "" {
+		product = string(relative) + " as " + product
+	}
+	if version := c.conn.TLSVersion(); version != "" {
+		transport = "over " + version
 	}
 	c.note("connected to %s %s as %s, %s", product, c.conn.Server().Version, c.account, transport)
+	if skipped := c.conn.SkippedSettings(); len(skipped) > 0 {
+		c.note("the tap does without the session settings that are not taken here: %s", strings.Join(skipped, ", "))
+	}
 	return nil
 }
 
 func (c *checkup) retention(ctx context.Context, log *binlog.Log) error {
-	kept, setting, err := log.Retention(ctx)
-	switch {
+	const gap = "a longer pause between syncs is a log gap; to keep it for a week"
+	switch kept, err := log.Retention(ctx); {
 	case err != nil:
 		return err
-	case kept == 0:
-		c.note("%s sets no time limit on the log", setting)
-	case kept < advisedRetention:
-		c.warn("the log is kept for only %s (%s), and a longer pause between syncs is a log gap; to keep it for a week: %s",
-			roughly(kept), setting, weekOfRetention(setting))
+	case kept.Span == hosted.Unknown:
+		c.unknown("the account cannot see how long the log is kept (%s), and it may be minutes; %s", kept.Setting, kept.ToFindOut)
+	case kept.Span == hosted.Unlimited:
+		c.note("%s sets no time limit on the log", kept.Setting)
+	case kept.Span == hosted.Fleeting:
+		c.warn("%s is not set, so the service may remove the log within minutes, and %s: %s", kept.Setting, gap, kept.ForAWeek)
+	case kept.Time < advisedRetention:
+		c.warn("the log is kept for only %s (%s), and %s: %s", roughly(kept.Time), kept.Setting, gap, kept.ForAWeek)
+	case kept.Span == hosted.AtMost:
+		c.unknown("the log is kept for at most %s (%s); %s", roughly(kept.Time), kept.Setting, kept.ToFindOut)
 	default:
-		c.note("the log is kept for %s (%s)", roughly(kept), setting)
+		c.note("the log is kept for %s (%s)", roughly(kept.Time), kept.Setting)
 	}
 	return nil
 }
 
-func weekOfRetention(setting string) string {
-	switch setting {
-	case "binlog_expire_logs_seconds":
-		return "SET GLOBAL binlog_expire_logs_seconds = 604800;"
-	case "expire_logs_days":
-		return "SET GLOBAL expire_logs_days = 7;"
-	}
-	return "CALL mysql.rds_set_configuration('binlog retention hours', 168);"
+// unknown records what could not be judged. It counts as a warning.
+func (c *checkup) unknown(format string, args ...any) {
+	c.warnings++
+	c.line("unknown", fmt.Sprintf(format, args...))
 }
 
 func (c *checkup) gtids(ctx context.Context) error {
@@ -142,8 +153,8 @@ func (c *checkup) gtids(ctx context.Context) error {
 	if mode == "ON" {
 		c.note("GTIDs are on, so a stream can continue on a replica after a failover")
 	} else {
-		c.warn("gtid_mode is %s, so a failover is a log gap; to avoid that, start the server with "+
-			"gtid_mode=ON and enforce_gtid_consistency=ON", mode)
+		c.warn("gtid_mode is %s, so a failover is a log gap; to avoid that, %s", mode,
+			c.service.Remedy("start the server with gtid_mode=ON and enforce_gtid_consistency=ON", "gtid_mode=ON", "enforce_gtid_consistency=ON"))
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, out
 // readable queries a table as a sync does. Any privilege makes a table visible, so nothing less shows that it
 // can be read.
 func (c *checkup) readable(ctx context.Context, name table.Name, outlook streams.Outlook, grant string) error {
-	query := "SELECT 1 FROM " + name.Quoted() + " LIMIT 0"
+	query := "SELECT 1 FROM " + name.Quoted() + " WHERE FALSE"
 	err := c.conn.Stream(ctx, query, func([]table.Field) error { return nil }, func([][]byte) error { return nil })
 	switch code := source.ErrorCode(err); {
 	case code == 0, code == mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED && source.IsTransient(err):

@@ -141,8 +141,8 @@ func (b *Baseline) NoLog() error { return b.noLog }
 
 // RetentionSetting names the setting that says how long the server keeps its log.
 func (b *Baseline) RetentionSetting(ctx context.Context) (string, error) {
-	_, setting, err := b.source.Log().Retention(ctx)
-	return setting, err
+	retention, err := b.source.Log().Retention(ctx)
+	return retention.Setting, err
 }
 
 // FiltersStatements reports whether a statement on a logged table may be missing from the log, which must be readable.

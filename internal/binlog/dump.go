@@ -28,6 +28,8 @@ const (
 	sideID = 0
 )
 
+var errHungUp = errors.New("no answer to the request")
+
 // dump gives the events of the log's files in order, and leaves out those that the server makes up for
 // the connection. The main dump stays open at the end of the log; a side dump ends there and dials again.
 type dump struct {
@@ -161,12 +163,16 @@ func (d *dump) read(ctx context.Context, silence time.Duration) (rawEvent, error
 
 // receive gives the next packet. When the server ends the dump it gives nil, and the next call dials again.
 func (d *dump) receive(ctx context.Context, silence time.Duration) ([]byte, error) {
-	if d.conn == nil {
+	isNew := d.conn == nil
+	if isNew {
 		if err := d.connect(ctx); err != nil {
 			return nil, err
 		}
 	}
 	packet, err := d.conn.ReadPacket(ctx, silence)
+	if err != nil && isNew && d.conn.Closed() && source.ErrorCode(err) == 0 {
+		return nil, fmt.Errorf("%w: %w", errHungUp, err)
+	}
 	if err != nil {
 		if packet = d.standInForGTID(ctx, err); packet != nil {
 			d.close()

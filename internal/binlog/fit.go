@@ -9,6 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"tap-mysql/internal/hosted"
 	"tap-mysql/internal/table"
 )
 
@@ -41,11 +42,13 @@ func (m *TableMap) Fit(definition *table.Definition) error {
 
 // mayBeHidden reports whether the columns from the given one on could be those that the server appends:
 // MariaDB for system versioning and for hashes of long unique keys, and MySQL for functional indexes,
-// though only the first releases that had those log them.
+// though only the first releases that had those log them. Alibaba's RDS appends a key to a table that has none.
 func (m *TableMap) mayBeHidden(from int, details []detail) bool {
 	for i := from; i < len(m.Columns); i++ {
 		name, stored := details[i].name, m.Columns[i]
 		switch {
+		case name == "__#alibaba_rds_row_id#__",
+			name == "" && m.log.service == hosted.Alibaba && i == len(m.Columns)-1 && stored.Type == mysql.MYSQL_TYPE_LONGLONG:
 		case name != "":
 			if !strings.HasPrefix(name, "!hidden!") && !strings.HasPrefix(name, "DB_ROW_HASH_") && name != "row_start" && name != "row_end" {
 				return false

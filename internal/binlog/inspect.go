@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"tap-mysql/internal/hosted"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
 )
@@ -54,12 +56,16 @@ func (l *Log) variables(ctx context.Context, names ...string) (map[string]string
 }
 
 func (l *Log) inspect(ctx context.Context) error {
-	values, err := l.variables(ctx, "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates",
+	if relative := l.server.Relative; relative != "" {
+		return unavailable(fmt.Sprintf("the server is %s, which has no binary log of all its tables to send", relative), "use FULL_TABLE or INCREMENTAL")
+	}
+	values, err := l.variables(ctx, append(hosted.Clues(), "binlog_storage_engine", "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates",
 		"binlog_order_commits", "explicit_defaults_for_timestamp", "max_binlog_size", "sync_binlog", "innodb_flush_log_at_trx_commit",
-		"wsrep_on", "wsrep_provider", "wsrep_gtid_mode", "wsrep_gtid_domain_id", "gtid_domain_id")
+		"wsrep_on", "wsrep_provider", "wsrep_gtid_mode", "wsrep_gtid_domain_id", "gtid_domain_id")...)
 	if err != nil {
 		return fmt.Errorf("read the binary log's settings: %w", err)
 	}
+	l.service = hosted.Identify(values)
 	if err := l.checkSettings(values); err != nil {
 		return err
 	}
@@ -75,11 +81,14 @@ func (l *Log) inspect(ctx context.Context) error {
 func (l *Log) checkSettings(values map[string]string) error {
 	switch format := values["binlog_format"]; {
 	case values["log_bin"] != "ON":
-		return &Unavailable{hole: "the binary log was off", cause: "the binary log is off",
-			remedy: "start the server with log_bin, binlog_format=ROW and a server_id (on RDS, turn on automated backups)"}
+		return &Unavailable{hole: "the binary log was off", cause: "the binary log is off", remedy: l.service.TurnLogOn()}
+	case values["binlog_storage_engine"] != "":
+		return unavailable("binlog_storage_engine is "+values["binlog_storage_engine"]+", and the tap reads only a log that is kept in files",
+			"start the server without that option, or use FULL_TABLE or INCREMENTAL")
 	case format != "ROW" && format != "":
 		return unavailable("binlog_format is "+format+", so the binary log does not hold the changed rows",
-			"run SET GLOBAL binlog_format = 'ROW', put it in the server's option file too, and reconnect the writers")
+			l.service.Remedy("run SET GLOBAL binlog_format = 'ROW', put it in the server's option file too", "binlog_format=ROW")+
+				", and reconnect the writers")
 	case l.server.ID == 0:
 		return unavailable("server_id is 0, so the server refuses to send its binary log", "run SET GLOBAL server_id = 1")
 	}
@@ -138,7 +147,7 @@ func (l *Log) checkGrants(ctx context.Context) error {
 		l.lastEnd = endOf(status)
 		l.order.opened = l.lastEnd.File
 		l.filters.logged = databaseFilter{only: splitList(status.Text(2)), except: splitList(status.Text(3))}
-		_, err = l.readHead(ctx, l.lastEnd.At(firstEvent))
+		err = l.tryDump(ctx)
 	}
 	if isDenied(err) {
 		return &Unavailable{
@@ -146,7 +155,27 @@ func (l *Log) checkGrants(ctx context.Context) error {
 			remedy: "run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + l.settings.account,
 		}
 	}
+	if errors.Is(err, errHungUp) || isRejection(err) {
+		return unavailable(fmt.Sprintf("the server, or a proxy in front of it, answers queries but does not send the binary log (%v)", err),
+			"connect to the server itself, or use FULL_TABLE or INCREMENTAL")
+	}
 	return err
+}
+
+// tryDump tries a few times, since a connection can be lost by chance just as it asks for the log.
+func (l *Log) tryDump(ctx context.Context) (err error) {
+	for range 3 {
+		if _, err = l.readHead(ctx, l.lastEnd.At(firstEvent)); !errors.Is(err, errHungUp) {
+			break
+		}
+	}
+	return err
+}
+
+// isRejection reports whether a request was turned down as such, and not for the state of the log or of the account.
+func isRejection(err error) bool {
+	code := source.ErrorCode(err)
+	return source.IsRefusal(err) && code != mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG && code != mysql.ER_USER_LIMIT_REACHED
 }
 
 func isDenied(err error) bool {
@@ -154,29 +183,14 @@ func isDenied(err error) bool {
 	return code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || code == mysql.ER_ACCESS_DENIED_ERROR
 }
 
-// rdsDefaultRetention is about how long RDS keeps a log file when it is not told to keep any.
-const rdsDefaultRetention = 5 * time.Minute
+// Service names who runs the server, if that shows.
+func (l *Log) Service() hosted.Service { return l.service }
 
-// Retention gives how long the server keeps a log file, 0 if for ever, and the name of the setting that says so.
-func (l *Log) Retention(ctx context.Context) (retention time.Duration, setting string, err error) {
-	const rdsSetting = "binlog retention hours"
-	// The table exists only on RDS and Aurora, and not every user may read it.
-	rows, err := l.query(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = '"+rdsSetting+"'")
-	if err == nil && len(rows) > 0 {
-		return max(time.Duration(rows[0].Int(0))*time.Hour, rdsDefaultRetention), rdsSetting, nil
-	}
-	const inSeconds, inDays, autoPurge = "binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge"
-	values, err := l.variables(ctx, inSeconds, inDays, autoPurge)
+// Retention says how long the server keeps a log file.
+func (l *Log) Retention(ctx context.Context) (hosted.Retention, error) {
+	values, err := l.variables(ctx, hosted.RetentionVariables()...)
 	if err != nil {
-		return 0, "", fmt.Errorf("read the binary log's retention: %w", err)
+		return hosted.Retention{}, fmt.Errorf("read the binary log's retention: %w", err)
 	}
-	days, _ := strconv.ParseFloat(values[inDays], 64) // absent from 8.2 on
-	seconds, hasSeconds := values[inSeconds]
-	switch {
-	case values[autoPurge] == "OFF":
-		return 0, autoPurge, nil
-	case hasSeconds && (number(seconds) > 0 || days == 0):
-		return time.Duration(number(seconds)) * time.Second, inSeconds, nil
-	}
-	return time.Duration(days * float64(24*time.Hour)), inDays, nil
+	return l.service.Retention(ctx, l.pool, values, l.settings.account)
 }

@@ -39,9 +39,9 @@ func TestSettingsThatKeepChangesOut(t *testing.T) {
 			setting, value = "expire_logs_days", 2
 		}
 		f.exec("SET GLOBAL %s = %d", setting, value)
-		retention, named, err := f.log.Retention(f.ctx)
+		retention, err := f.log.Retention(f.ctx)
 		f.check(err)
-		f.equal("the retention", []any{retention, named}, []any{48 * time.Hour, setting})
+		f.equal("the retention", []any{retention.Time, retention.Setting}, []any{48 * time.Hour, setting})
 
 		f.exec("SET GLOBAL binlog_format = MIXED")
 		f.refused("SET GLOBAL binlog_format = 'ROW'")

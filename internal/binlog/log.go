@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tap-mysql/internal/hosted"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/source"
 )
@@ -30,6 +31,7 @@ type Log struct {
 	server   source.Server
 	serverID uint32
 	settings settings
+	service  hosted.Service
 	filters  filters
 	order    fileOrder
 

@@ -146,6 +146,11 @@ func (t *Table) appendChange(c *rows.Change, isSweeping bool) error {
 	if isSent || err != nil {
 		return err
 	}
+	if column := c.Decoder.LacksOnlyVirtual(c.After); column != "" {
+		why = "the server leaves virtual column " + column + " out of the rows that it logs for an update"
+		t.feed.Tell(why + ", and the table has no key to read them by, so each update falls under on_statement_dml; " +
+			"add a primary key, or leave the column out")
+	}
 	return t.answer(drift.StatementDML, why+", and with no key it cannot be read from the table", at)
 }
 

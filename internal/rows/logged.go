@@ -149,6 +149,20 @@ func (d *Decoder) Complete(image *binlog.Image) bool {
 	}))
 }
 
+// LacksOnlyVirtual names a virtual column if such are all that keeps the image from being complete, or gives "".
+func (d *Decoder) LacksOnlyVirtual(image *binlog.Image) (name string) {
+	for _, f := range d.fields {
+		if image.Whole || f.at < 0 || !image.Absent[f.at] {
+			continue
+		}
+		if !f.column.Virtual {
+			return ""
+		}
+		name = f.column.Name
+	}
+	return name
+}
+
 // Identifies reports whether the image holds a key that means the same in today's table.
 func (d *Decoder) Identifies(image *binlog.Image) bool {
 	return d.findable && present(d.key, image)

@@ -128,7 +128,9 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 	}
 	expressions := make([]string, len(columns))
 	for i, column := range columns {
-		expressions[i] = value.Expression(column)
+		if expressions[i] = value.Expression(column); s.Table.RoundsFloats && column.Type == "float" {
+			expressions[i] += " + 0e0"
+		}
 	}
 	// A SELECT goes by names, so after two columns have exchanged theirs it would read masked values under the other one.
 	guard := source.ColumnsMoved(s.Table, s.Private)

@@ -41,6 +41,7 @@ type Conn struct {
 	// These are shared with the Dialer's other connections.
 	warnings *warnings
 	writers  *writerWatch
+	manners  *manners
 }
 
 // Server describes the server at the other end.

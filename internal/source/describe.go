@@ -13,7 +13,10 @@ import (
 	"tap-mysql/internal/table"
 )
 
-var systemDatabases = []string{"information_schema", "performance_schema", "mysql", "sys"}
+// systemDatabases ends with TiDB's, which are in capitals.
+var systemDatabases = []string{
+	"information_schema", "performance_schema", "mysql", "sys", "INFORMATION_SCHEMA", "PERFORMANCE_SCHEMA", "METRICS_SCHEMA",
+}
 
 // tableSet holds tables by the name under which the server compares them.
 type tableSet map[table.Name]*table.Table
@@ -124,6 +127,7 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 		if row.Text(0) == "SYSTEM VERSIONED" {
 			t.RowEnd = table.HiddenRowEnd
 		}
+		t.RoundsFloats = c.server.Relative == Vitess
 		t.OnMySQL57 = !c.server.MariaDB && c.server.Major < 8
 		found[c.server.Fold(name)] = t
 	})
@@ -153,7 +157,7 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 
 // isReadable asks with a SELECT, which unlike information_schema waits for a RENAME to end.
 func (c *Conn) isReadable(ctx context.Context, name table.Name) (bool, error) {
-	err := c.Exec(ctx, "SELECT 1 FROM "+name.Quoted()+" LIMIT 0")
+	err := c.Exec(ctx, "SELECT 1 FROM "+name.Quoted()+" WHERE FALSE")
 	switch {
 	case err == nil:
 		return true, nil

@@ -57,6 +57,7 @@ type Dialer struct {
 	tunnel            *tunnel
 	warnings          warnings
 	writers           writerWatch
+	manners           manners
 	refusesPipelining atomic.Bool
 	hasLoggedIn       atomic.Bool
 }
@@ -99,6 +100,10 @@ func bareHost(host string) string { return strings.Trim(strings.TrimSpace(host),
 // Dial opens a session in UTC, with autocommit, READ COMMITTED and sql_mode ALLOW_INVALID_DATES.
 func (d *Dialer) Dial(ctx context.Context) (*Conn, error) {
 	conn, err := d.connect(ctx)
+	// Each time there is one setting fewer to try.
+	for errors.Is(err, errPinned) {
+		conn, err = d.connect(ctx)
+	}
 	if ctx.Err() != nil && err != nil {
 		return nil, ctx.Err()
 	}
@@ -125,14 +130,14 @@ func (d *Dialer) connect(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := d.login(ctx, transport, password)
+	stream, greeting, err := d.login(ctx, transport, password)
 	if err != nil {
 		_ = transport.Close()
 		return nil, d.ifRotating(err)
 	}
 	d.hasLoggedIn.Store(true)
-	conn := &Conn{packets: newPackets(stream), transport: transport, warnings: &d.warnings, writers: &d.writers}
-	if err := d.startSession(ctx, conn); err != nil {
+	conn := &Conn{packets: newPackets(stream), transport: transport, warnings: &d.warnings, writers: &d.writers, manners: &d.manners}
+	if err := d.startSession(ctx, conn, greeting); err != nil {
 		return nil, conn.abandon(d.withRemedy(err))
 	}
 	return conn, nil

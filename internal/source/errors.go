@@ -110,6 +110,9 @@ func endsSession(err error) bool {
 // isRefusal reports whether the server turned a statement down, and would do so again.
 func isRefusal(err error) bool { return ErrorCode(err) != 0 && !IsTransient(err) }
 
+// IsRefusal is isRefusal for other packages.
+func IsRefusal(err error) bool { return isRefusal(err) }
+
 // isDenied reports whether the user lacks a privilege.
 func isDenied(err error) bool {
 	switch ErrorCode(err) {

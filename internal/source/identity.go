@@ -17,6 +17,15 @@ import (
 // Identities gives what the server shows of each named table's storage. A table that does not exist is absent.
 // Names are folded if the server folds them.
 func (c *Conn) Identities(ctx context.Context, names []table.Name) (map[table.Name]table.Identity, error) {
+	if c.server.Relative != "" {
+		// A relative moves and rebuilds its tables all the time, so their storage tells nothing.
+		exists, err := c.Existing(ctx, names)
+		identities := make(map[table.Name]table.Identity, len(exists))
+		for name := range exists {
+			identities[name] = table.Identity{}
+		}
+		return identities, err
+	}
 	within := tableScope(c.server, names)
 	ids, err := c.innodbIDs(ctx, within)
 	if err != nil {
@@ -169,8 +178,12 @@ func (c *Conn) AwaitStatements(ctx context.Context, name table.Name) (isRebuildi
 	}), nil
 }
 
-// NextAutoIncrement gives the number that the table's next row would get, or "" if the column is not its AUTO_INCREMENT one.
+// NextAutoIncrement gives the number that the table's next row would get, or "" if the column is not its AUTO_INCREMENT one
+// or the server's answer may be old.
 func (c *Conn) NextAutoIncrement(ctx context.Context, name table.Name, column string) (next string, err error) {
+	if c.server.Relative != "" || !c.server.MariaDB && c.server.AtLeast(8, 0, 3) && c.manners.skips(statisticsAge) {
+		return "", nil
+	}
 	within, counts := tableScope(c.server, []table.Name{name}), false
 	err = c.eachRow(ctx, within, "COLUMNS", "COLUMN_NAME, EXTRA", func(_ table.Name, row Row) {
 		counts = counts || row.Text(0) == column && strings.Contains(strings.ToLower(row.Text(1)), "auto_increment")

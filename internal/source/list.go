@@ -17,7 +17,11 @@ type Listed struct {
 
 // ListDatabases names the databases that the user can see, the server's own among them.
 func (c *Conn) ListDatabases(ctx context.Context) ([]string, error) {
-	rows, err := c.Query(ctx, "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")
+	question := "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA"
+	if c.server.Relative == Vitess {
+		question = "SHOW DATABASES"
+	}
+	rows, err := c.Query(ctx, question)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the databases: %w", err)
 	}
@@ -34,12 +38,20 @@ func IsSystemDatabase(name string) bool { return slices.Contains(systemDatabases
 // ListTables names the tables and views of the given databases, sorted, in one query. With none given, it
 // takes all but the server's own.
 func (c *Conn) ListTables(ctx context.Context, databases []string) ([]Listed, error) {
-	condition := "NOT TABLE_SCHEMA" + oneOf(systemDatabases)
-	if len(databases) > 0 {
-		condition = "TABLE_SCHEMA" + oneOf(databases)
+	if len(databases) == 0 && c.server.Relative == Vitess {
+		keyspaces, err := c.findDatabases(ctx, nil)
+		if databases = keyspaces; err != nil {
+			return nil, err
+		}
 	}
-	rows, err := c.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES "+
-		"WHERE TABLE_TYPE NOT IN ('SEQUENCE', 'TEMPORARY') AND "+condition)
+	rows, err := c.querySchemas(ctx, databases, func(databases []string) string {
+		condition := "NOT TABLE_SCHEMA" + oneOf(systemDatabases)
+		if len(databases) > 0 {
+			condition = "TABLE_SCHEMA" + oneOf(databases)
+		}
+		return "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES " +
+			"WHERE TABLE_TYPE NOT IN ('SEQUENCE', 'TEMPORARY') AND " + condition
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the tables: %w", err)
 	}

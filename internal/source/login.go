@@ -17,14 +17,17 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
+const connectionsNeeded = "reading the log takes three connections"
+
 var (
 	errNotMySQL  = errors.New("what answers there is not a MySQL server: check host and port")
 	errCleartext = errors.New("the server asks for the password in clear text, which the tap sends only over TLS: " +
 		"enable TLS on the server and set ssl_mode to VERIFY_IDENTITY, VERIFY_CA or REQUIRED")
 )
 
-// login authenticates, and gives the stream to speak on: the transport itself, or TLS over it.
-func (d *Dialer) login(ctx context.Context, transport net.Conn, password string) (net.Conn, error) {
+// login authenticates, and gives the stream to speak on: the transport itself, or TLS over it. It also gives the
+// version that the greeting names.
+func (d *Dialer) login(ctx context.Context, transport net.Conn, password string) (stream net.Conn, version string, err error) {
 	_ = transport.SetDeadline(time.Now().Add(connectTimeout))
 	stop := context.AfterFunc(ctx, func() { _ = transport.Close() })
 	defer stop()
@@ -32,19 +35,19 @@ func (d *Dialer) login(ctx context.Context, transport net.Conn, password string)
 	watched := &loginConn{Conn: transport, reader: bufio.NewReaderSize(transport, 64<<10)}
 	config, err := d.chooseTLS(watched)
 	if err != nil {
-		return nil, d.explainLogin(err, watched, false)
+		return nil, "", d.explainLogin(err, watched, false)
 	}
 	watched.screening = config == nil
-	stream, err := d.authenticate(ctx, watched, config, password)
+	stream, err = d.authenticate(ctx, watched, config, password)
 	if err != nil {
-		return nil, d.explainLogin(err, watched, config != nil)
+		return nil, "", d.explainLogin(err, watched, config != nil)
 	}
 	if secure, ok := stream.(*tls.Conn); ok && secure.ConnectionState().Version < tls.VersionTLS12 {
 		d.warnings.once(fmt.Sprintf("the server offers only %s, which is obsolete: enable TLS 1.2 there, or upgrade it",
 			tls.VersionName(secure.ConnectionState().Version)))
 	}
 	watched.screening, watched.finished = false, true
-	return stream, nil
+	return stream, watched.version, nil
 }
 
 // chooseTLS looks at the server's greeting, and gives nil for a plain connection.
@@ -58,7 +61,8 @@ func (d *Dialer) chooseTLS(conn *loginConn) (*tls.Config, error) {
 	}
 	// After the version come a connection id, half of the salt, a filler and the capabilities.
 	const capabilitiesAt = 4 + 8 + 1
-	_, rest, _ := bytes.Cut(greeting, []byte{0})
+	version, rest, _ := bytes.Cut(greeting, []byte{0})
+	conn.version = string(version)
 	if greeting[0] != mysql.ClassicProtocolVersion || len(rest) < capabilitiesAt+2 {
 		return nil, errNotMySQL
 	}
@@ -154,9 +158,9 @@ func (d *Dialer) withRemedy(err error) error {
 	case mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN:
 		remedy = "set a new password with ALTER USER"
 	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS:
-		remedy = "end other sessions, or raise the limit with SET GLOBAL; reading the log takes three connections"
+		remedy = "end other sessions, or raise the limit with SET GLOBAL; " + connectionsNeeded
 	case mysql.ER_USER_LIMIT_REACHED:
-		remedy = "end the account's other sessions, or raise its limit with ALTER USER; reading the log takes three connections"
+		remedy = "end the account's other sessions, or raise its limit with ALTER USER; " + connectionsNeeded
 	case codeSecureTransportRequired:
 		remedy = "turn TLS on by setting ssl_mode to REQUIRED or stronger"
 	default:
@@ -177,6 +181,7 @@ type loginConn struct {
 	screened int
 	failure  error
 	finished bool
+	version  string
 }
 
 func (c *loginConn) Read(p []byte) (int, error) {

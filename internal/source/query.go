@@ -78,14 +78,18 @@ func (c *Conn) queryRow(ctx context.Context, sql string) (Row, error) {
 
 // useRawResults chooses between text in each column's own character set and text in UTF-8.
 func (c *Conn) useRawResults(ctx context.Context, raw bool) error {
-	if c.rawResults == raw {
+	// Without raw results the server converts the text, and each result still says what it holds.
+	if c.rawResults == raw || raw && c.manners.skips(resultsCharset) {
 		return nil
 	}
 	charset := "utf8mb4"
 	if raw {
 		charset = "NULL"
 	}
-	if err := c.Exec(ctx, "SET character_set_results = "+charset); err != nil {
+	if err := c.Exec(ctx, "SET "+resultsCharset+" = "+charset); raw && isRefusal(err) {
+		c.manners.skip(resultsCharset)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	c.rawResults = raw

@@ -95,7 +95,11 @@ func (c *Conn) eachRow(ctx context.Context, within scope, view, columns string, 
 	if strings.HasSuffix(view, "_CONSTRAINTS") {
 		databaseColumn = "CONSTRAINT_SCHEMA"
 	}
-	rows, err := c.Query(ctx, "SELECT "+databaseColumn+", TABLE_NAME, "+columns+" FROM information_schema."+view+within.where(databaseColumn))
+	rows, err := c.querySchemas(ctx, within.databases, func(databases []string) string {
+		some := within
+		some.databases = databases
+		return "SELECT " + databaseColumn + ", TABLE_NAME, " + columns + " FROM information_schema." + view + some.where(databaseColumn)
+	})
 	if err != nil {
 		return fmt.Errorf("reading information_schema.%s: %w", view, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Server holds the facts about a server that do not change during a session.
@@ -20,6 +19,8 @@ type Server struct {
 	Address string
 	// FoldsNames is true when the names of databases and tables ignore case.
 	FoldsNames bool
+	// Relative is empty for MySQL and MariaDB themselves.
+	Relative Relative
 }
 
 // AtLeast reports whether the server's version is the given one or later.
@@ -50,45 +51,8 @@ func (c *Conn) identify(ctx context.Context) error {
 	return nil
 }
 
-// settings gives the statement that fixes whatever could alter a value, hide a row or cut a read short.
-func settings(s Server) string {
-	list := []string{
-		"NAMES utf8mb4",
-		"time_zone = '+00:00'",
-		// A key may hold February 30, and paging has to compare with it.
-		"sql_mode = 'ALLOW_INVALID_DATES'",
-		"autocommit = 1",
-		"timestamp = DEFAULT",
-		"sql_select_limit = 18446744073709551615",
-		"sql_big_selects = 1",
-		"sql_auto_is_null = 0",
-		"sql_quote_show_create = 1",
-		// A sort looks no further into a value than this, and must see the whole of any key.
-		"max_sort_length = 8192",
-		// A target may stop reading for hours while it loads.
-		"net_write_timeout = 86400",
-		"wait_timeout = 86400",
-	}
-	if s.MariaDB {
-		list = append(list, "max_statement_time = 0")
-	} else {
-		list = append(list, "max_execution_time = 0")
-	}
-	if s.MariaDB && s.AtLeast(10, 3, 4) {
-		list = append(list, "system_versioning_asof = DEFAULT")
-	}
-	if !s.MariaDB && s.AtLeast(8, 0, 3) {
-		// Otherwise row estimates are up to a day old, and reading them writes to the server's cache of them.
-		list = append(list, "information_schema_stats_expiry = 0")
-	}
-	if !s.MariaDB && s.AtLeast(8, 0, 30) {
-		list = append(list, "show_gipk_in_create_table_and_information_schema = ON")
-	}
-	return "SET " + strings.Join(list, ", ")
-}
-
 // startSession readies a connection that has just logged in.
-func (d *Dialer) startSession(ctx context.Context, c *Conn) error {
+func (d *Dialer) startSession(ctx context.Context, c *Conn, greeting string) error {
 	// A server can be set to ignore the character set that the login names.
 	if err := c.Exec(ctx, "SET NAMES utf8mb4"); err != nil {
 		return err
@@ -96,19 +60,29 @@ func (d *Dialer) startSession(ctx context.Context, c *Conn) error {
 	if err := c.identify(ctx); err != nil {
 		return err
 	}
-	var statements []string
+	if err := c.recognize(ctx, greeting); err != nil {
+		return err
+	}
 	if len(d.options.SessionSQLs) > 0 {
 		if err := d.runSessionSQLs(ctx, c); err != nil {
 			return err
 		}
-		statements = []string{"ROLLBACK AND NO CHAIN NO RELEASE", "UNLOCK TABLES"}
-	}
-	for _, sql := range append(statements, settings(c.server), "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED") {
-		if err := c.Exec(ctx, sql); err != nil {
+		if err := c.endTransaction(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+		if err := c.Exec(ctx, "UNLOCK TABLES"); err != nil && !isRefusal(err) {
 			return err
 		}
 	}
-	return nil
+	return c.applySettings(ctx)
+}
+
+// endTransaction commits or rolls back, whatever completion_type says. A relative has neither that nor the words for it.
+func (c *Conn) endTransaction(ctx context.Context, verb string) error {
+	if c.server.Relative == "" {
+		verb += " AND NO CHAIN NO RELEASE"
+	}
+	return c.Exec(ctx, verb)
 }
 
 func (d *Dialer) runSessionSQLs(ctx context.Context, c *Conn) error {

@@ -150,6 +150,14 @@ func readPEM(setting, value string) ([]byte, error) {
 	return text, err
 }
 
+// TLSVersion names the protocol of the tap's own connection as servers do, or gives "". Behind a proxy the server would name the proxy's.
+func (c *Conn) TLSVersion() string {
+	if secure, ok := c.packets.conn.(*tls.Conn); ok {
+		return strings.Replace(tls.VersionName(secure.ConnectionState().Version), " ", "v", 1)
+	}
+	return ""
+}
+
 // certificateError says why the server's certificate is not trusted.
 type certificateError struct{ error }
 

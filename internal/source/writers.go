@@ -63,6 +63,9 @@ func (w *writerWatch) get(ctx context.Context, c *Conn, now time.Time) (openWrit
 // listWriters looks at statements before transactions, the order in which a write passes through them.
 func (c *Conn) listWriters(ctx context.Context, now time.Time) (openWrites, error) {
 	var open openWrites
+	if c.server.Relative != "" {
+		return open, nil // It would tell of one of its many servers at most.
+	}
 	err := c.addRunningStatements(ctx, &open, now)
 	for attempt := 1; err == nil; attempt++ {
 		if err = c.addTransactions(ctx, &open); err != nil || open.known || attempt == trxCacheAttempts {
@@ -104,7 +107,7 @@ func (c *Conn) addTransactions(ctx context.Context, open *openWrites) error {
 	rows, err := c.Query(ctx, "SELECT LOCATE('"+rand.Text()+"', trx_query) > 0, trx_id, CONVERT_TZ(trx_started, 'SYSTEM', '+00:00')"+
 		" FROM information_schema.INNODB_TRX WHERE trx_rows_modified > 0 OR trx_mysql_thread_id = CONNECTION_ID() AND trx_query IS NOT NULL")
 	if !c.Closed() {
-		if err := c.Exec(ctx, "COMMIT AND NO CHAIN NO RELEASE"); err != nil {
+		if err := c.endTransaction(ctx, "COMMIT"); err != nil {
 			return c.abandon(err)
 		}
 	}

@@ -96,6 +96,8 @@ type Table struct {
 	EstimatedRows     int64
 	// OnMySQL57 marks a table of MySQL 5.7, which prints JSON numbers in its own way.
 	OnMySQL57 bool
+	// RoundsFloats marks a table behind Vitess, which passes values on as text, and so a FLOAT with six digits.
+	RoundsFloats bool
 }
 
 // Key gives the index that identifies a row: the primary key, else the first unique index whose columns

@@ -15,6 +15,8 @@ const (
 	MySQL84 Flavor = "mysql-8.4"
 	MySQL96 Flavor = "mysql-9.6"
 	MariaDB Flavor = "mariadb"
+	// MariaDB118 is not in All, and a Server of it has the Flavor MariaDB. With TAP_NEWER_MARIADB set, every MariaDB is this one.
+	MariaDB118 Flavor = "mariadb-11.8"
 )
 
 // All lists every flavor.

@@ -41,6 +41,7 @@ type Server struct {
 	// call and cannot leak into another test; Session is for more than that.
 	DB *sql.DB
 
+	tool    Flavor
 	bin     string
 	scratch string
 	id      int
@@ -92,7 +93,11 @@ func start(f Flavor, flags []string) (*Server, error) {
 }
 
 func newServer(f Flavor) (*Server, error) {
-	home, err := installTool(string(f))
+	tool := f
+	if f == MariaDB118 || f == MariaDB && os.Getenv("TAP_NEWER_MARIADB") != "" {
+		f, tool = MariaDB, MariaDB118
+	}
+	home, err := installTool(string(tool))
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +112,7 @@ func newServer(f Flavor) (*Server, error) {
 	return &Server{
 		Flavor: f, Host: loopback, Port: port, User: user, Password: password,
 		Socket: filepath.Join(scratch, "socket"), Dir: filepath.Join(scratch, "data"),
-		bin: filepath.Join(home, "bin"), scratch: scratch, id: 1 + rand.IntN(1<<30),
+		tool: tool, bin: filepath.Join(home, "bin"), scratch: scratch, id: 1 + rand.IntN(1<<30),
 	}, nil
 }
 

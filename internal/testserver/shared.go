@@ -11,7 +11,7 @@ type sharedServer struct {
 	err    error
 }
 
-var shared = map[Flavor]*sharedServer{MySQL57: {}, MySQL80: {}, MySQL84: {}, MySQL96: {}, MariaDB: {}}
+var shared = map[Flavor]*sharedServer{MySQL57: {}, MySQL80: {}, MySQL84: {}, MySQL96: {}, MariaDB: {}, MariaDB118: {}}
 
 // Main runs a package's tests and then stops the shared servers. Call it from TestMain, which
 // exits with the tests' result when it returns.

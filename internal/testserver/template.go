@@ -29,7 +29,7 @@ func (s *Server) template() (string, error) {
 		return dir, nil
 	}
 
-	seed, err := newServer(s.Flavor)
+	seed, err := newServer(s.tool)
 	if err != nil {
 		return "", err
 	}
@@ -50,6 +50,9 @@ func (s *Server) initialise() error {
 	if s.Flavor == MariaDB {
 		install = exec.Command(s.besideClient("mariadb-install-db"),
 			append(flags, "--auth-root-authentication-method=normal", "--skip-test-db")...)
+	}
+	if s.tool == MariaDB118 {
+		install.Args = append(install.Args, "--basedir="+filepath.Dir(filepath.Dir(install.Path)))
 	}
 	if err := run(install); err != nil {
 		return err
