@@ -75,6 +75,9 @@ func Inspect(ctx context.Context, job Job) (*Inspection, error) {
 	return inspection, nil
 }
 
+// Rows reads the tables through the inspection's connections.
+func (i *Inspection) Rows() rows.Source { return i.base.Rows() }
+
 // Close ends the inspection's connections.
 func (i *Inspection) Close() { i.base.Source().Close() }
 

@@ -23,6 +23,8 @@ type checkup struct {
 	// account is the logged-in account, quoted for GRANT.
 	account string
 	service hosted.Service
+	// connections is how many the account may have, or 0 for any number.
+	connections int64
 	// suggestions counts the missing tables for which a near name has been looked for.
 	suggestions int
 }
@@ -32,6 +34,13 @@ func (c *checkup) server(ctx context.Context) error {
 	if err := c.connection(ctx); err != nil {
 		return err
 	}
+	if err := c.readConnectionLimit(ctx); err != nil {
+		return err
+	}
+	return c.makeWay(ctx, func() error { return c.log(ctx) })
+}
+
+func (c *checkup) log(ctx context.Context) error {
 	pool := c.job.Dialer.Pool()
 	defer pool.Close()
 	log, err := binlog.Open(ctx, pool, c.job.Run.ServerID)
@@ -56,7 +65,8 @@ func (c *checkup) server(ctx context.Context) error {
 		c.galera(cluster)
 		return nil
 	}
-	return c.gtids(ctx)
+	c.gtids(log)
+	return nil
 }
 
 func (c *checkup) durability(lax binlog.Durability) {
@@ -141,20 +151,11 @@ func (c *checkup) unknown(format string, args ...any) {
 	c.line("unknown", fmt.Sprintf(format, args...))
 }
 
-func (c *checkup) gtids(ctx context.Context) error {
-	mode := "ON" // MariaDB always has them.
-	if !c.conn.Server().MariaDB {
-		row, err := firstRow(ctx, c.conn, "SELECT @@GLOBAL.gtid_mode")
-		if err != nil {
-			return err
-		}
-		mode = row.Text(0)
-	}
-	if mode == "ON" {
+func (c *checkup) gtids(log *binlog.Log) {
+	if log.HasGTIDs() {
 		c.note("GTIDs are on, so a stream can continue on a replica after a failover")
-	} else {
-		c.warn("gtid_mode is %s, so a failover is a log gap; to avoid that, %s", mode,
-			c.service.Remedy("start the server with gtid_mode=ON and enforce_gtid_consistency=ON", "gtid_mode=ON", "enforce_gtid_consistency=ON"))
+		return
 	}
-	return nil
+	c.warn("gtid_mode is not ON, so a failover is a log gap; to avoid that, %s",
+		c.service.Remedy("start the server with gtid_mode=ON and enforce_gtid_consistency=ON", "gtid_mode=ON", "enforce_gtid_consistency=ON"))
 }

@@ -24,10 +24,16 @@ func (c *checkup) streams(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	outlooks, err := streams.Preview(ctx, c.job)
+	var outlooks []streams.Outlook
+	err = c.makeWay(ctx, func() (err error) {
+		outlooks, err = streams.Preview(ctx, c.job)
+		return err
+	})
+	defer c.conn.Close()
 	if err != nil {
 		return err
 	}
+	c.connectionLimit(outlooks)
 	byName := map[string]streams.Outlook{}
 	for _, outlook := range outlooks {
 		byName[outlook.Stream] = outlook

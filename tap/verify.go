@@ -44,10 +44,8 @@ func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Rep
 	if len(inspection.Streams) == 0 {
 		return fault.Input("there is no stream to verify; select a table that exists, in the catalog or with select")
 	}
-	pool := t.dialer.Pool()
-	defer pool.Close()
 	report, err := verify.Run(ctx, verify.Job{
-		Source: pool, Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Run: t.run, Progress: reporter,
+		Source: inspection.Rows(), Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Run: t.run, Progress: reporter,
 		OverwriteHashes: v.OverwriteHashes,
 	})
 	reporter.Close() // Its bars would run into the report.

@@ -183,6 +183,9 @@ func isDenied(err error) bool {
 	return code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || code == mysql.ER_ACCESS_DENIED_ERROR
 }
 
+// HasGTIDs reports whether the server gives every transaction a GTID.
+func (l *Log) HasGTIDs() bool { return l.settings.gtids }
+
 // Service names who runs the server, if that shows.
 func (l *Log) Service() hosted.Service { return l.service }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
-const connectionsNeeded = "reading the log takes three connections"
+const connectionsNeeded = "the tap needs one connection, and LOG_BASED up to three"
 
 var (
 	errNotMySQL  = errors.New("what answers there is not a MySQL server: check host and port")
