@@ -95,10 +95,11 @@ linters:
                   tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/spec,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
         binlog:
-          files: ["${base-path}/internal/binlog/*.go", "!$test"]
+          files: ["${base-path}/internal/{binlog,hosted}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/position, tap-mysql/internal/retry,
+          allow: [tap-mysql/internal/hosted,
+                  tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/position, tap-mysql/internal/retry,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
         source:
           files: ["${base-path}/internal/source/*.go", "!$test"]

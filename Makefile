@@ -34,6 +34,7 @@ demo-postgres: build
 	PATH="$(CURDIR)/bin:$(TOOLS)/mysql-8.4/bin:$(TOOLS)/postgres/bin:$$PATH" demo/postgres
 
 soak:
+	TAP_NEWER_MARIADB=1 go test -count=1 -parallel 4 ./tests -run 'TestEachMethod|TestFollow|TestSwitch|Type' -timeout 0
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions|Upkeep|Optimize' -timeout 0
 	MASK_SEEDS=200 go test -count=1 -parallel 4 ./tests -run TestNoMaskedValueGetsOut -timeout 0
