@@ -147,7 +147,7 @@ func (c *checkup) retention(ctx context.Context, log *binlog.Log) error {
 
 // unknown records what could not be judged. It counts as a warning.
 func (c *checkup) unknown(format string, args ...any) {
-	c.warnings++
+	c.Warnings++
 	c.line("unknown", fmt.Sprintf(format, args...))
 }
 
