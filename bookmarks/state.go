@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/spec"
@@ -127,7 +128,7 @@ func (b *Bookmark) checkColumnCounts() error {
 func (s *State) refuseMistypedKey(name string) error {
 	known := slices.Clone(peerKeys)
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[stored]()) {
-		known = append(known, field.Tag.Get("json"))
+		known = append(known, strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
 	}
 	seen := map[string]bool{}
 	for _, key := range keysOf(s.bookmarks[name]) {

@@ -104,7 +104,7 @@ func edited(b Bookmark, changes string) string {
 
 func TestEveryFieldIsStored(t *testing.T) {
 	b := filled()
-	notStored := []string{"Edits", "Peer", "Lost", "Partial", "IsTimeDoubtful", "Receipts"} // The samples have partial definitions.
+	notStored := []string{"Edits", "Peer", "Lost", "Partial", "IsTimeDoubtful", "Receipts", "LogTime"} // The samples have partial definitions.
 	for _, part := range []any{b, b.Key, b.Delivered, b.Delivered.Values, b.Memo, b.Memo.Destination, *b.Memo.Floor, b.Memo.Identity, *b.Copy, *b.Mark, b.Position, *b.Definition, b.Definition.Columns[1],
 		*b.Definition.Columns[1].Formula} {
 		for field, value := range reflect.ValueOf(part).Fields() {

@@ -74,6 +74,7 @@ type stored struct {
 	storedMemo
 	storedColumns
 	storedDestination
+	storedLogTime
 }
 
 // encode gives the bookmark as one line of JSON.
@@ -90,7 +91,7 @@ func (b *Bookmark) encode() json.RawMessage {
 		Table: text(b.Delivered.Table), KeyProperties: orNull(b.Delivered.Key), Where: text(b.Delivered.Where), Omitted: orNull(b.Delivered.Omitted),
 		Retired: orNull(b.Delivered.Retired), Withheld: orNull(b.Delivered.Withheld),
 		Definition: storeDefinition(b.Definition), storedMemo: storeMemo(&b.Memo), storedColumns: storeColumns(&b.Memo.Columns),
-		storedDestination: storeDestination(&b.Memo.Destination),
+		storedDestination: storeDestination(&b.Memo.Destination), storedLogTime: storeLogTime(b.Memo.LogTime),
 	}
 	s.Digests, s.LogEvidence = s.digests(), storeEvidence(b.Position)
 	if b.Delivered.Known {
@@ -128,7 +129,7 @@ func decode(raw json.RawMessage) (Bookmark, error) {
 			Table: string(s.Table), Omitted: s.Omitted, Retired: s.Retired, Withheld: s.Withheld,
 		},
 	}
-	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo, s.loadColumns, s.loadDestination} {
+	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo, s.loadColumns, s.loadDestination, s.loadLogTime} {
 		if err := load(&b); err != nil {
 			return Bookmark{}, err
 		}

@@ -31,6 +31,9 @@ func (s *State) Summary(name string) (Summary, error) {
 	if !b.Position.Offset.IsZero() {
 		summary.Position = b.Position.Offset.String()
 	}
+	if at := b.Memo.LogTime.At; !at.IsZero() {
+		summary.Position = "from " + formatTime(at)
+	}
 	return summary, nil
 }
 

@@ -19,7 +19,7 @@ func stateCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "state",
 		Usage:       "show a state, or print an edited copy of it",
-		UsageText:   "tap-mysql state show|switch|resync|altered [--state FILE] [STREAM_GLOB] [METHOD]",
+		UsageText:   "tap-mysql state show|switch|resync|rewind|altered [--state FILE] [STREAM_GLOB] [METHOD|TIME]",
 		Description: "Without --state, the state is read from stdin. The file is never changed.",
 		Subcommands: []*cli.Command{
 			show,
@@ -29,6 +29,10 @@ func stateCommand() *cli.Command {
 				}),
 			stateSubcommand("resync", "[STREAM_GLOB]", "have streams copied again", 0,
 				func(_ *cli.Context, path, glob string) error { return tap.ResyncState(path, glob, os.Stdout) }),
+			stateSubcommand("rewind", "[STREAM_GLOB] TIME", "have LOG_BASED streams read the log again from a time", 1,
+				func(c *cli.Context, path, glob string) error {
+					return tap.RewindState(path, glob, c.Args().Get(c.NArg()-1), os.Stdout)
+				}),
 			stateSubcommand("altered", "[STREAM_GLOB]", "say that the destination has been altered as a standing warning asks", 0,
 				func(_ *cli.Context, path, glob string) error { return tap.ConfirmAltered(path, glob, os.Stdout) }),
 		},
@@ -36,7 +40,7 @@ func stateCommand() *cli.Command {
 			if err := refuseArguments(c); err != nil {
 				return err
 			}
-			return fault.Input("state needs a subcommand; add show, switch, resync or altered")
+			return fault.Input("state needs a subcommand; add show, switch, resync, rewind or altered")
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/binlog"
@@ -154,6 +155,11 @@ func (b *Baseline) Durability() binlog.Durability { return b.source.Log().Durabi
 // UncleanStops gives the server's crashes since a saved position.
 func (b *Baseline) UncleanStops(ctx context.Context, saved position.Position) ([]binlog.Event, error) {
 	return b.source.Log().UncleanStops(ctx, saved)
+}
+
+// PositionAt finds a time in the log, which must be readable.
+func (b *Baseline) PositionAt(ctx context.Context, t time.Time) (position.Position, error) {
+	return b.source.Log().At(ctx, t, b.start.Offset)
 }
 
 // Location is what the log makes of a saved position.

@@ -53,6 +53,7 @@ type Log struct {
 	located cache[locateKey, Location]
 	heads   cache[string, *fileHead]
 	starts  cache[string, position.Position]
+	times   cache[int64, position.Position]
 	stops   cache[string, []Event]
 	started cache[struct{}, time.Time]
 
@@ -63,6 +64,7 @@ func (l *Log) forget() {
 	l.located.Clear()
 	l.heads.Clear()
 	l.starts.Clear()
+	l.times.Clear()
 	l.stops.Clear()
 	l.started.Clear()
 }

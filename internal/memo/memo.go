@@ -36,6 +36,7 @@ type Memo struct {
 	ColumnIDs   ColumnIDs
 	Revision    int64
 	Destination Destination
+	LogTime     LogTime
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.
@@ -44,4 +45,11 @@ type Floor struct {
 	From position.Position
 	// Value is the highest key that the table had then.
 	Value json.RawMessage
+}
+
+// LogTime is a person's wish to have the log read from a time.
+type LogTime struct {
+	At time.Time
+	// WasUsed is true for the rest of the run that has turned the time into a position. It is not loaded.
+	WasUsed bool
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/baseline"
@@ -45,6 +46,7 @@ type Source interface {
 	Durability() binlog.Durability
 	UncleanStops(context.Context, position.Position) ([]binlog.Event, error)
 	Locate(context.Context, position.Position) (baseline.Location, error)
+	PositionAt(context.Context, time.Time) (position.Position, error)
 	Entries(context.Context, table.Name, position.Position) ([]baseline.Entry, error)
 	LaterEntries(context.Context, table.Name) ([]baseline.Entry, error)
 }
@@ -119,6 +121,8 @@ type planner struct {
 	lineage      *ddl.Lineage
 	columns      *masks.Columns
 	methodReason string
+	// isRewound is true if log_time has replaced the position.
+	isRewound bool
 }
 
 func newPlanner(r Request, s Source) *planner {
@@ -147,7 +151,13 @@ func Describe(ctx context.Context, r Request, s Source) (*Work, error) {
 }
 
 func (p *planner) plan(ctx context.Context, live *table.Table) error {
+	if err := p.takeLogTime(ctx, live); err != nil {
+		return err
+	}
 	if err := p.traceAndDescribe(ctx, live); err != nil {
+		return err
+	}
+	if err := p.endLogTime(); err != nil {
 		return err
 	}
 	p.placeMember(live)

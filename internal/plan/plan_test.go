@@ -232,3 +232,7 @@ func TestDroppedTableSendsItsLastChangesAndWarns(t *testing.T) {
 		t.Errorf("it would %s, and warn: %q", missing.Work.Description, w.bookmark.Warnings)
 	}
 }
+
+func (w *world) PositionAt(context.Context, time.Time) (position.Position, error) {
+	return w.Start(), nil
+}
