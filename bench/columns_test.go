@@ -23,7 +23,7 @@ func BenchmarkColumns(b *testing.B) {
 	for i, v := range variants {
 		more := settings{"mask_secret": v.secret}
 		if v.column != "" {
-			more["streams"] = settings{"bench-orders": settings{"columns": settings{v.column: v.options}}}
+			more["streams"] = settings{"bench-orders": settings{"replication_key": "updated_at", "columns": settings{v.column: v.options}}}
 		}
 		_, empty := expectRows(b, s.tap("orders", logBased, nil, more), 0)
 		copies[i], logs[i] = s.tap("orders", fullTable, nil, more), s.tap("orders", logBased, empty.state, more)
