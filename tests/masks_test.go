@@ -443,3 +443,37 @@ func TestMaskUnderColumnGrants(t *testing.T) {
 		assertSends(p, "users", "id, SHA2(email, 256) email")
 	})
 }
+
+// The log still holds the old table's rows under the name that the config no longer masks.
+func TestConfigThatIsAheadOfATableSwapLeaksNothing(t *testing.T) {
+	t.Parallel()
+	p := usersPipeline(t, testserver.MySQL84)
+	runMasked(t, p)
+	p.Exec(touchUsers + "CREATE TABLE x LIKE users; RENAME TABLE users TO people, x TO users; INSERT INTO users VALUES (1, 'open', 'Ann')")
+	p.Config["streams"] = nil
+	setColumns(p, "people", columnOptions{"email": "mask=hash"})
+	runMasked(t, p).AssertLogged("column email is left out")
+	setColumns(p, "users", columnOptions{"email": "mask=none"})
+	runMasked(t, p)
+	p.AssertEqualsSource("users")
+}
+
+func TestLabelsOfAMaskedColumnAreFollowedWithoutBeingStored(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.MySQL84, "--binlog-row-metadata=FULL")
+	p := harness.New(t, server)
+	relabel := func(letters string) {
+		labels := "'" + marker + strings.Join(strings.Split(letters, ""), "', '"+marker) + "'"
+		p.Exec("UPDATE users SET id = id + 10; ALTER TABLE users MODIFY faith ENUM(%s); UPDATE users SET id = id + 10", labels)
+	}
+	p.Exec("CREATE TABLE users (id INT PRIMARY KEY, faith ENUM('%sA', '%[1]sB')); INSERT INTO users VALUES (1, 1)", marker)
+	setColumns(p, "users", columnOptions{"faith": "mask=hash"})
+	p.SetMethod(logBased)
+	runMasked(t, p)
+	relabel("CAB")
+	runMasked(t, p).AssertNoReload("users", 2)
+	assertSends(p, "users", "id, SHA2(faith, 256) faith")
+	relabel("AD")
+	runMasked(t, p)
+	assertSends(p, "users", "id, SHA2(faith, 256) faith")
+}

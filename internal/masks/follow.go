@@ -22,6 +22,8 @@ type history struct {
 	sent []memo.Sent
 	// lineage is nil unless the log has told.
 	lineage *ddl.Lineage
+	// mayBeAnother is true if the live table may not be the one that had that definition.
+	mayBeAnother bool
 }
 
 // follow links the columns of the live table to those that they were. It gives all the names that the log has in between.
@@ -106,14 +108,14 @@ func (c *Columns) shareWithin(names []string) {
 	}
 }
 
-// doubtUnmasked serves a config from which a mask was removed because its column went. The log still holds its values.
+// doubtUnmasked serves a config from which a mask was removed because its column or its table went. The log still holds its values.
 func (c *Columns) doubtUnmasked(h history, threads []*thread, live *table.Definition) {
 	for _, sent := range h.sent {
 		if !convert.Fingerprint(sent.Options).Masks() || c.IsMasked(sent.Column) {
 			continue
 		}
 		var names []string
-		if live.Column(sent.Column) == nil {
+		if live.Column(sent.Column) == nil || h.mayBeAnother {
 			names = append(names, sent.Column)
 		}
 		for _, t := range threads {

@@ -52,7 +52,8 @@ func (t *Tracker) findRelatives() (relatives []*relative) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		r := &relative{stream: name, bookmark: all[name]}
 		noted, dotted := &r.bookmark.Memo.Columns, r.bookmark.Delivered.Table
-		c := t.rules.columnsOf(t.rules.configured(noted.Patterns), noted)
+		// The mask may be newer than the bookmark.
+		c := t.rules.columnsOf(t.rules.configured(append(t.rules.patternsFor(name), noted.Patterns...)), noted)
 		r.patterns = slices.Concat(c.own, c.inherited)
 		r.masked = slices.DeleteFunc(namesOf(r.bookmark.Definition), func(column string) bool { return !c.IsMasked(column) })
 		for at := range len(dotted) {
@@ -68,14 +69,7 @@ func (t *Tracker) findRelatives() (relatives []*relative) {
 }
 
 // inherit gives a table the masks of each stream that it may have been, and gives its history from each.
-func (t *Tracker) inherit(ctx context.Context, c *Columns, stream string, live *table.Table, lineage *ddl.Lineage, b *bookmarks.Bookmark) ([]history, error) {
-	if len(t.relatives) == 0 || !t.mayBeAnother(c, live, lineage, b) {
-		return nil, nil
-	}
-	if err := t.trace(ctx); err != nil {
-		return nil, err
-	}
-	var histories []history
+func (t *Tracker) inherit(c *Columns, stream string, live *table.Table, b *bookmarks.Bookmark) (histories []history) {
 	name := t.base.LogName(live.Name)
 	for _, r := range t.relatives {
 		h, noted := history{before: r.bookmark.Definition.WithLabelsShown(&live.Definition)}, &r.bookmark.Memo.Columns
@@ -100,11 +94,14 @@ func (t *Tracker) inherit(ctx context.Context, c *Columns, stream string, live *
 		c.adopt(r.patterns, noted.Links)
 		histories = append(histories, h)
 	}
-	return histories, nil
+	return histories
 }
 
 // mayBeAnother reports whether the table may not be the one that the stream's bookmark was made for.
 func (t *Tracker) mayBeAnother(c *Columns, live *table.Table, lineage *ddl.Lineage, b *bookmarks.Bookmark) bool {
+	if t.base == nil {
+		return false
+	}
 	identity := t.base.Identity(live.Name)
 	switch {
 	case b.Definition == nil, b.Memo.IsGone:

@@ -62,12 +62,16 @@ func (t *Tracker) Resolve(ctx context.Context, stream *spec.Stream, live *table.
 	if !t.NeedsLineage(b) {
 		return c, nil
 	}
-	histories, err := t.inherit(ctx, c, stream.Name, live, lineage, b)
-	if err != nil {
-		return nil, err
+	own := history{b.Definition, b.Memo.Columns.Sent, lineage, t.mayBeAnother(c, live, lineage, b)}
+	var histories []history
+	if own.mayBeAnother && len(t.relatives) > 0 {
+		if err := t.trace(ctx); err != nil {
+			return nil, err
+		}
+		histories = t.inherit(c, stream.Name, live, b)
 	}
 	names := slices.Concat(namesOf(&live.Definition), namesOf(b.Definition))
-	for _, h := range append(histories, history{b.Definition, b.Memo.Columns.Sent, lineage}) {
+	for _, h := range append(histories, own) {
 		if h.before != nil {
 			// The link must be there before a rename is followed. Where the name is still generated, today's formula counts.
 			c.withholdGenerated(h.before, func(name string) bool { return live.Column(name) == nil || !live.Column(name).Generated })
