@@ -477,3 +477,15 @@ func TestLabelsOfAMaskedColumnAreFollowedWithoutBeingStored(t *testing.T) {
 	runMasked(t, p)
 	assertSends(p, "users", "id, SHA2(faith, 256) faith")
 }
+
+func TestMaskFollowsItsTableForAUserWhoMayOnlySelect(t *testing.T) {
+	t.Parallel()
+	p := usersPipeline(t, testserver.MariaDB)
+	p.Exec("CREATE USER %s IDENTIFIED BY 'pw'; GRANT SELECT ON %[1]s.* TO %[1]s", p.Database)
+	p.Config["user"], p.Config["password"] = p.Database, "pw"
+	p.SetMethod(fullTable)
+	runMasked(t, p)
+	p.Exec("RENAME TABLE users TO people; ALTER TABLE people ADD age INT")
+	runMasked(t, p)
+	assertSends(p, "people", "id, SHA2(email, 256) email, name, age")
+}

@@ -53,7 +53,7 @@ func (n *node) bind(columns []*table.Column) (*node, error) {
 	bound.operands[0].sql = table.Quote(column.Name)
 	for i := 1; i < len(bound.operands); i++ {
 		if err := bound.operands[i].bind(n.op, d, columns); err != nil {
-			return nil, &Misfit{column, canonical(n.operands[i]), err}
+			return nil, &MisfitError{column, canonical(n.operands[i]), err}
 		}
 	}
 	if n.op == opIn && column.Type == "time" {
@@ -63,24 +63,24 @@ func (n *node) bind(columns []*table.Column) (*node, error) {
 	return bound, nil
 }
 
-// Misfit is a comparison that its column does not allow.
-type Misfit struct {
+// MisfitError is a comparison that its column does not allow.
+type MisfitError struct {
 	Column  *table.Column
 	operand string
 	cause   error
 }
 
-func (m *Misfit) Error() string {
+func (m *MisfitError) Error() string {
 	return fmt.Sprintf("the %s column %s with %.80s: %v", m.Column.Type, table.Quote(m.Column.Name), m.operand, m.cause)
 }
 
 // WithoutValues is Error without the operand, and without the column's labels.
-func (m *Misfit) WithoutValues() string {
+func (m *MisfitError) WithoutValues() string {
 	cause := m.cause
 	if m.Column.HasLabels() {
 		cause = errors.New("use =, <> or IN with its labels in single quotes")
 	}
-	return (&Misfit{m.Column, "one of its operands", cause}).Error()
+	return (&MisfitError{m.Column, "one of its operands", cause}).Error()
 }
 
 func (n *node) asAlternatives() *node {

@@ -115,7 +115,7 @@ func (p *planner) parseFilter(live *table.Table) (*filter.Filter, error) {
 		return nil, err
 	}
 	_, err = parsed.Bind(&live.Definition)
-	if misfit, ok := errors.AsType[*filter.Misfit](err); ok && p.work.Shape.IsPrivate(misfit.Column.Name) {
+	if misfit, ok := errors.AsType[*filter.MisfitError](err); ok && p.work.Shape.IsPrivate(misfit.Column.Name) {
 		return nil, fault.Input("the row filter cannot compare %s", misfit.WithoutValues())
 	}
 	return parsed, err

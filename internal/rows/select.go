@@ -135,7 +135,7 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 	// A SELECT goes by names, so after two columns have exchanged theirs it would read masked values under the other one.
 	guard := source.ColumnsMoved(s.Table, s.Private)
 	if guard != "" {
-		expressions = append(expressions, guard)
+		expressions = slices.Concat(expressions, []string{guard})
 	}
 	sql, err := s.SQL(strings.Join(expressions, ", "), query)
 	if err != nil {

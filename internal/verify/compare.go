@@ -106,11 +106,12 @@ func (t *tally) count(expected, found *group) error {
 	default:
 		r.Different.add(rows, label, t.differingColumns(expected.last, found.last))
 	}
-	if expected.rows == 0 && t.masksKey() && bytes.Contains(label, []byte(unmaskedKey)) {
+	switch {
+	case expected.rows == 0 && t.masksKey() && bytes.Contains(label, []byte(unmaskedKey)):
 		r.Unrepairable, t.unmaskedKeys = r.Unrepairable+rows, t.unmaskedKeys+rows
-	} else if len(t.key) == 0 || expected.rows > 1 || found.rows > 1 {
+	case len(t.key) == 0 || expected.rows > 1 || found.rows > 1:
 		r.Unrepairable += rows
-	} else if t.mend != nil {
+	case t.mend != nil:
 		return t.mend(label, expected.rows == 0)
 	}
 	return nil
