@@ -51,10 +51,19 @@ linters:
           list-mode: lax
           deny: [*verify, *streams, &osc {pkg: tap-mysql/internal/osc, desc: *up},
                  &replay {pkg: tap-mysql/internal/replay, desc: "only streams and the layers above it read both tables and the log"}]
+        cascade:
+          files: ["${base-path}/internal/cascade/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan]
+        cascade-index:
+          files: ["${base-path}/internal/cascade/index/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: tap-mysql/, desc: *up}]
+          allow: [tap-mysql/internal/fault]
         osc-plan:
           files: ["${base-path}/internal/{osc,plan}/*.go", "!$test"]
           list-mode: lax
-          deny: [*verify, *streams, *replay, *scan, *osc]
+          deny: [*verify, *streams, *replay, *scan, *osc, {pkg: tap-mysql/internal/cascade, desc: *up}]
         masks:
           files: ["${base-path}/internal/masks/*.go", "!$test"]
           list-mode: lax

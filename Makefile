@@ -19,7 +19,7 @@ race:
 	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
 		./internal/spool ./internal/process ./internal/runner ./internal/health ./internal/loader/... ./internal/verify
 	go test -count=1 -race $(TESTFLAGS) ./internal/source -run 'Pool|Cancel|Silent|Tunnel'
-	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAlone|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
+	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAlone|TestRandomCascades/mariadb|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
 	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
 lint:
@@ -37,6 +37,8 @@ soak:
 	TAP_NEWER_MARIADB=1 go test -count=1 -parallel 4 ./tests -run 'TestEachMethod|TestFollow|TestSwitch|Type' -timeout 0
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions|Upkeep|Optimize' -timeout 0
+	TAP_CASCADE_SEEDS=50 go test -count=1 -parallel 4 ./tests -run TestRandomCascades -timeout 0
+	TAP_ALL_FLAVORS=1 go test -count=1 ./internal/cascade
 	MASK_SEEDS=200 go test -count=1 -parallel 4 ./tests -run TestNoMaskedValueGetsOut -timeout 0
 	TAP_BOOKMARK_SEEDS=1000 go test -count=1 -parallel 4 ./tests -run TestTwoBookmarks -timeout 0
 	TAP_REPLAN_SEEDS=100 go test -count=1 -parallel 4 ./tests -run TestTablesComeAndGo -timeout 0

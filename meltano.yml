@@ -199,6 +199,16 @@ plugins:
           kind: options
           description: 'What to do when a selected table does not exist, or the user may not read it. Default: `warn`.'
           options: [{label: warn, value: warn}, {label: fail, value: fail}]
+        - name: on_cascade
+          label: On Cascade
+          kind: options
+          description: 'What to do when a foreign key may have changed rows that the log does not show, and no `cascade_index` can say which. Default: `warn`.'
+          options: [{label: warn, value: warn}, {label: recopy, value: recopy}, {label: fail, value: fail}]
+        - name: on_keyless_change
+          label: On Keyless Change
+          kind: options
+          description: 'What to do when a row of a table with no key is updated or deleted, which a target cannot apply. Default: `warn`.'
+          options: [{label: warn, value: warn}, {label: recopy, value: recopy}, {label: fail, value: fail}]
         - name: max_auto_recopy_rows
           label: Max Auto Recopy Rows
           kind: integer
@@ -232,6 +242,10 @@ plugins:
           label: Add Log Metadata
           kind: boolean
           description: 'Add `_sdc_operation` and a sortable `_sdc_sequence_key` to records, for append-only targets. Default: `false`.'
+        - name: cascade_index
+          label: Cascade Index
+          kind: string
+          description: A folder that outlives the run. With it, the rows that foreign keys change are sent, although the log does not hold them.
         - name: max_record_bytes
           label: Max Record Bytes
           kind: integer

@@ -27,10 +27,13 @@ type storedMemo struct {
 	Hints       []string `json:"unconfirmed_hints"`
 
 	ColumnIDs storedColumnIDs `json:"column_ids"`
+
+	storedCascades
 }
 
 func storeMemo(m *memo.Memo) storedMemo {
 	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), QueryBegan: text(formatTime(m.QueryBegan)), Gone: flag(m.IsGone), ColumnIDs: storeColumnIDs(m)}
+	s.storedCascades = storeCascades(m)
 	if m.Floor != nil {
 		s.FloorPosition, s.FloorValue = storePosition(m.Floor.From), m.Floor.Value
 	}
@@ -48,6 +51,9 @@ func storeMemo(m *memo.Memo) storedMemo {
 func (s *storedMemo) loadMemo(b *Bookmark) (err error) {
 	m := &b.Memo
 	m.IsKeyTyped, m.IsGone = bool(s.KeyTyped), bool(s.Gone)
+	if err := s.loadCascades(m); err != nil {
+		return err
+	}
 	if s.FloorPosition != nil && b.Mark != nil {
 		m.Floor = &memo.Floor{Value: scalar(s.FloorValue)}
 		if m.Floor.From, err = s.FloorPosition.load(); err != nil {

@@ -80,6 +80,16 @@ func filled() Bookmark {
 				HeldKinds: []memo.HeldKind{{Column: "price", Kind: profile.Kind{Family: profile.Decimal, Size: 9, Scale: 2}}},
 				IsAltered: true, IsCopyBatched: true, LastCopyAt: time.Unix(1_700_000_000, 0).UTC(), LastCopyReason: "first run",
 			},
+			Cascades: memo.Cascades{
+				Keys: []table.ForeignKey{{
+					Name: "k", Child: table.Name{Database: "a", Table: "b"}, Parent: table.Name{Database: "c", Table: "d"},
+					Columns: []string{"e", "f"}, ParentColumns: []string{"g", "h"}, OnDelete: table.SetNull, OnUpdate: table.Cascade,
+				}, {Name: "unseen"}},
+				Heads: []memo.Head{{Table: table.Name{Database: "c", Table: "d"}, Definition: definition}},
+			},
+			CascadeIndex: memo.CascadeIndex{
+				ID: "4OQHQAX5YPJA", Written: 9, Settled: 8, Pointers: "56b4a15b", Parts: []uint32{1, 2}, Pending: []uint32{3}, Since: positionAt(400), IsCopyLater: true,
+			},
 			Revision: 7, ColumnIDs: memo.ColumnIDs{Added: 1, ByName: map[string]string{"title": "name", "name": "name#1"}},
 		},
 	}

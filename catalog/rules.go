@@ -42,6 +42,8 @@ type Options struct {
 	OnSchemaChange      spec.Policy `json:"on_schema_change"`
 	OnTruncate          spec.Policy `json:"on_truncate"`
 	OnStatementDML      spec.Policy `json:"on_statement_dml"`
+	OnCascade           spec.Policy `json:"on_cascade"`
+	OnKeylessChange     spec.Policy `json:"on_keyless_change"`
 	MaxAutoRecopyRows   *int64      `json:"max_auto_recopy_rows"`
 	OnMissingTable      spec.Policy `json:"on_missing_table"`
 	MergeInto           string      `json:"merge_into"`
@@ -59,6 +61,8 @@ func (o Options) over(base Options) Options {
 		OnSchemaChange:      cmp.Or(o.OnSchemaChange, base.OnSchemaChange),
 		OnTruncate:          cmp.Or(o.OnTruncate, base.OnTruncate),
 		OnStatementDML:      cmp.Or(o.OnStatementDML, base.OnStatementDML),
+		OnCascade:           cmp.Or(o.OnCascade, base.OnCascade),
+		OnKeylessChange:     cmp.Or(o.OnKeylessChange, base.OnKeylessChange),
 		MaxAutoRecopyRows:   cmp.Or(o.MaxAutoRecopyRows, base.MaxAutoRecopyRows),
 		OnMissingTable:      cmp.Or(o.OnMissingTable, base.OnMissingTable),
 		MergeInto:           cmp.Or(o.MergeInto, base.MergeInto),
@@ -140,6 +144,8 @@ func (r Rules) stream(w wish, name string, o Options) spec.Stream {
 		OnSchemaChange:    o.OnSchemaChange,
 		OnTruncate:        o.OnTruncate,
 		OnStatementDML:    o.OnStatementDML,
+		OnCascade:         o.OnCascade,
+		OnKeylessChange:   o.OnKeylessChange,
 		OnMissingTable:    o.OnMissingTable,
 		MaxAutoRecopyRows: orZero(o.MaxAutoRecopyRows),
 	}

@@ -7,6 +7,7 @@ import (
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/baseline"
+	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
@@ -23,10 +24,12 @@ import (
 // that is then due. It runs on a goroutine of its own, and its entries are its alone until it has ended. A stream that
 // it cannot take any further has its feed stopped.
 type intake struct {
-	job     *Job
-	source  *baseline.Source
-	entries []*entry
-	log     *replay.Dispatcher
+	job      *Job
+	source   *baseline.Source
+	entries  []*entry
+	log      *replay.Dispatcher
+	cascades *cascade.Keeper
+	scans    *scan.Pool
 
 	base *baseline.Baseline
 	// gone has the steps to take for each missing table once the log has been read.
@@ -51,7 +54,7 @@ func (in *intake) run(ctx context.Context) (err error) {
 	if err := in.each(in.admit); err != nil {
 		return err
 	}
-	if err := in.warnOfCascades(ctx); err != nil {
+	if err := in.cascades.Enroll(ctx, in.base, in.plans()); err != nil {
 		return err
 	}
 	err = in.each(func(e *entry) error {
@@ -72,6 +75,9 @@ func (in *intake) run(ctx context.Context) (err error) {
 			e.feed.Resume()
 		}
 		_ = e.feed.Stop(plan.ErrTableGone) // It concerns this feed alone.
+	}
+	if err := in.cascades.Build(ctx, in.plans(), in.scans.ReadWhole); err != nil {
+		return err
 	}
 	return in.listTasks(ctx)
 }
@@ -101,6 +107,9 @@ func (in *intake) plan(ctx context.Context, e *entry) error {
 	e.work, e.isRead, e.plannedAt = nil, false, in.base.Start()
 	if in.base.IsUnsettled(e.feed.Spec.Table) {
 		return fault.ErrTableChanged
+	}
+	if err := in.cascades.Vet(e.feed); err != nil {
+		return err
 	}
 	request := e.request(in.job)
 	work, err := plan.Make(ctx, request, in.base)
@@ -147,18 +156,14 @@ func (in *intake) admit(e *entry) error {
 	return nil
 }
 
-func (in *intake) warnOfCascades(ctx context.Context) error {
-	var logged []*entry
+// plans gives the work of the feeds that are still running.
+func (in *intake) plans() (plans []cascade.Plan) {
 	for _, e := range in.entries {
-		if e.feed.Stopped() == nil && e.work != nil && !e.work.IsGone && e.work.Bookmark.Method == spec.LogBased {
-			logged = append(logged, e)
+		if e.feed.Stopped() == nil && e.work != nil {
+			plans = append(plans, cascade.Plan{Feed: e.feed, Work: e.work})
 		}
 	}
-	warnings, err := in.base.CascadeWarnings(ctx, tablesOf(logged))
-	for _, e := range logged {
-		e.feed.Tell(warnings[in.base.LogName(e.feed.Spec.Table)]...)
-	}
-	return err
+	return plans
 }
 
 // listTasks reads the replication keys, begins the copies that are due, and lists the reading to be done.
@@ -250,12 +255,13 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 	if settings.Batch != nil && !asBatch {
 		e.feed.Tell("this copy is sent as records, not as BATCH, so that the target can remove the rows that are gone")
 	}
-	e.feed.BeginCopy(asBatch, steps...)
+	in.log.Remove(e.feed) // Its warnings are about rows that this copy replaces.
+	e.feed.BeginCopy(asBatch, append(steps, in.cascades.Child(e.feed).Steps(w.Start.Offset)...)...)
 
 	if len(w.Shape.Key) == 0 && w.IsLogged {
 		overlap = replay.NewOverlap(in.base, e.feed)
 	}
-	if in.log.Remove(e.feed); b.Method == spec.LogBased {
+	if b.Method == spec.LogBased {
 		in.log.AddCopied(w, e.feed, in.base, overlap)
 	}
 	return overlap

@@ -7,11 +7,11 @@ import (
 	"fmt"
 
 	"tap-mysql/internal/baseline"
+	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/spec"
-	"tap-mysql/internal/table"
 )
 
 // Outlook is what the next run would do with a stream.
@@ -23,6 +23,8 @@ type Outlook struct {
 	// Columns names those that are sent.
 	Columns []string
 	Plan    string
+	// Cascades describes the foreign keys that change the table's rows.
+	Cascades []string
 	// Warnings holds the standing warnings, and then those of this run.
 	Warnings []string
 	// ColumnNotes says what is masked, converted or withheld for a mask's sake.
@@ -39,20 +41,18 @@ func Preview(ctx context.Context, job Job) ([]Outlook, error) {
 	}
 	defer base.Source().Close()
 	outlooks := make([]Outlook, len(r.entries))
-	var logged []table.Name
+	works := make([]*plan.Work, len(r.entries))
 	for i, e := range r.entries {
 		if outlooks[i] = e.preview(ctx, &r.job, base); emit.IsLostSource(outlooks[i].Problem) {
 			return nil, outlooks[i].Problem
 		}
-		if outlooks[i].Method == spec.LogBased {
-			logged = append(logged, e.feed.Spec.Table)
-		}
+		works[i] = e.work
 	}
 	unite(r.entries)
-	cascades, err := base.CascadeWarnings(ctx, logged)
+	cascades, err := cascade.Review(ctx, base, &job.Run, works)
 	for i, e := range r.entries {
 		outlooks[i].Problem = cmp.Or(outlooks[i].Problem, e.feed.Stopped())
-		outlooks[i].Warnings = append(outlooks[i].Warnings, cascades[base.LogName(e.feed.Spec.Table)]...)
+		outlooks[i].Cascades, outlooks[i].Warnings = cascades[i].Notes, append(outlooks[i].Warnings, cascades[i].Warnings...)
 	}
 	return outlooks, err
 }

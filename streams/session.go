@@ -84,7 +84,7 @@ func (r *run) runSession(ctx context.Context) error {
 
 func (s *session) newDispatcher(isAside bool) *replay.Dispatcher {
 	return replay.New(replay.Options{
-		Source: s.source, Output: s.run.output, Pace: s.run.cadence.turn(), IsAside: isAside, Hear: s.lookout.Hear,
+		Source: s.source, Cascades: s.run.cascades, Output: s.run.output, Pace: s.run.cadence.turn(), IsAside: isAside, Hear: s.lookout.Hear,
 	})
 }
 
@@ -146,7 +146,7 @@ func (s *session) beginIntake() {
 		e.phase = planning
 		e.feed.Resume()
 	}
-	in := &intake{job: &s.run.job, source: s.source, entries: due, log: s.newDispatcher(s.log.IsActive())}
+	in := &intake{job: &s.run.job, source: s.source, entries: due, cascades: s.run.cascades, scans: s.scans, log: s.newDispatcher(s.log.IsActive())}
 	s.intake, s.isSteady = in, false
 	s.background.Go(func() error {
 		err := in.run(s.backgroundCtx)

@@ -18,6 +18,7 @@ import (
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/catalog"
+	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/health"
 	"tap-mysql/internal/masks"
@@ -46,10 +47,11 @@ type Job struct {
 
 // run is what lasts from one session to the next.
 type run struct {
-	job     Job
-	output  *emit.Output
-	cadence *cadence
-	entries []*entry
+	job      Job
+	output   *emit.Output
+	cadence  *cadence
+	entries  []*entry
+	cascades *cascade.Keeper
 	// streams holds them by their names in messages.
 	streams map[string]*emit.Stream
 	// wasMerged gives, for each merged stream of the state, the bookmark of one member.
@@ -69,6 +71,10 @@ func Sync(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
+	if r.cascades, err = cascade.Open(&job.Run); err != nil {
+		return err
+	}
+	defer r.cascades.Close()
 	job.Health.Watch(r.output)
 	err = r.runSessions(ctx)
 	for _, e := range r.entries {

@@ -69,6 +69,9 @@ func (c *checkup) stream(ctx context.Context, s spec.Stream, t *table.Table, out
 		}
 		c.keys(t, outlook)
 		c.columns(outlook)
+		for _, cascade := range outlook.Cascades {
+			c.note("%s", cascade)
+		}
 		c.line("next run", fmt.Sprintf("%s: %s", outlook.Method, outlook.Plan))
 	}
 	for _, warning := range outlook.Warnings {

@@ -54,6 +54,7 @@ type config struct {
 
 	SummaryPath    string `json:"summary_path"`
 	MetricsAddress string `json:"metrics_address"`
+	CascadeIndex   string `json:"cascade_index"`
 }
 
 type batchConfig struct {
@@ -141,6 +142,7 @@ func (c *config) run() (spec.Run, error) {
 		MaxRecordBytes:    c.MaxRecordBytes,
 		NullOversized:     c.OnOversizedRecord == "null",
 		Batch:             batch,
+		CascadeIndex:      c.CascadeIndex,
 	}, err
 }
 

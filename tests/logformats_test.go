@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"strings"
 	"testing"
 
 	"tap-mysql/internal/testserver"
@@ -154,25 +153,4 @@ func checkSeventhDigit(t *testing.T, server *testserver.Server) {
 	if file := p.Bookmark("t").Text("log_file"); file != "binlog.1000000" {
 		t.Errorf("the bookmark is in %s", file)
 	}
-}
-
-func TestCascadesAreSentOrWarnedOf(t *testing.T) {
-	t.Parallel()
-	harness.OnEach(t, []testserver.Flavor{testserver.MySQL84, testserver.MySQL96}, func(t *testing.T, p *harness.Pipeline) {
-		p.Exec(`CREATE TABLE parent (id INT PRIMARY KEY);
-			CREATE TABLE child (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
-			INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (1, 1), (2, 2)`)
-		p.SetMethod(logBased)
-		p.Run()
-		p.Exec("DELETE FROM parent WHERE id = 1; UPDATE parent SET id = 3")
-		run := p.Run()
-		p.AssertEqualsSource("parent")
-		isLogged := p.Server.Flavor == testserver.MySQL96
-		if isEqual := len(p.Differences(p.Source("child"))) == 0; isEqual != isLogged {
-			t.Errorf("the child equals its source: %v", isEqual)
-		}
-		if warned := strings.Contains(run.Stderr, "cascades from "+p.Database+".parent to "+p.Database+".child"); warned == isLogged {
-			t.Errorf("warned: %v\n%s", warned, run.Stderr)
-		}
-	})
 }

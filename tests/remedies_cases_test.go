@@ -67,6 +67,8 @@ func versionedTable(period string) string {
 
 var streamErrors = []trouble{
 	underPolicy("on_truncate", "TRUNCATE t"),
+	underPolicy("on_cascade", "CREATE TABLE parent (id INT PRIMARY KEY) SELECT v AS id FROM t; "+
+		"ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES parent (id) ON DELETE CASCADE; REPLACE INTO parent VALUES (1), (77)"),
 	underPolicy("on_truncate", "DROP TABLE t; "+plainTable+"; DELETE FROM t"),
 	underPolicy("on_schema_change", "ALTER TABLE t ADD c INT DEFAULT 5"),
 	underPolicy("on_statement_dml", "SET binlog_format = STATEMENT; DELETE FROM t WHERE id = 1; SET binlog_format = ROW"),

@@ -77,6 +77,7 @@ func (d *detail) difference(column *table.Column, stored table.Stored) string {
 	switch {
 	case d.name != "" && !strings.EqualFold(d.name, column.Name):
 		return "the name " + d.name
+	case column.Type == "": // Only its name is known.
 	case !slices.Contains(storedTypes(column), stored.Type):
 		return fmt.Sprintf("another type (code %d) than %s", stored.Type, column.Type)
 	case column.IsInteger() && column.Unsigned && d.signed:
@@ -87,7 +88,7 @@ func (d *detail) difference(column *table.Column, stored table.Stored) string {
 		return "the character set " + d.charset
 	case d.charset != "" && d.charset != "binary" && (strings.HasSuffix(column.Type, "blob") || strings.HasSuffix(column.Type, "binary")):
 		return "text"
-	case d.labels != nil && !slices.EqualFunc(d.labels, column.Labels, d.mayBeLabel):
+	case d.labels != nil && column.Labels != nil && !slices.EqualFunc(d.labels, column.Labels, d.mayBeLabel):
 		return "other labels"
 	}
 	return ""

@@ -27,6 +27,8 @@ type Rows struct {
 	// Doubtful is true if the log does not tell whether the changes were rolled back to a savepoint. Their images
 	// then only name rows that may have changed, which have to be read from the table.
 	Doubtful bool
+	// MayCascade is true if foreign keys may have passed the changes on to other rows, and the log does not hold those.
+	MayCascade bool
 
 	data          []byte
 	before, after imageShape
@@ -83,12 +85,15 @@ func rowsFormatOf(kind replication.EventType) rowsFormat {
 // open readies r for the rows of an event.
 func (r *Rows) open(event rawEvent, m *TableMap, z *inflater) (err error) {
 	format := rowsFormatOf(event.kind())
-	*r = Rows{Operation: format.operation, Map: m, partialJSON: format.partial}
+	// From 9.6 on MySQL marks the rows whose foreign keys it enforced above InnoDB. Its replicas go by the mark too.
+	const isUnchecked, isCascadeLogged = replication.NO_FOREIGN_KEY_CHECKS_F, replication.USE_SQL_FOREIGN_KEY_F
+	f := fields{rest: event.body()}
+	flags := f.uint(tableIDAndFlags) >> 48
+	mayCascade := format.operation != Insert && flags&isUnchecked == 0 && (m.log.server.MariaDB || flags&isCascadeLogged == 0)
+	*r = Rows{Operation: format.operation, Map: m, MayCascade: mayCascade, partialJSON: format.partial}
 	if m.unreadable != nil {
 		return nil // Next reports it, so that only this table's stream fails.
 	}
-	f := fields{rest: event.body()}
-	f.take(tableIDAndFlags)
 	if format.extraData {
 		f.take(f.uint(2) - 2)
 	}

@@ -10,6 +10,9 @@ type alteration struct {
 	moves   []Step
 	newName *table.Name
 	clauses int
+	// addedKeys and droppedKeys are foreign keys.
+	addedKeys   []table.ForeignKey
+	droppedKeys []string
 }
 
 func (s *statement) alter() []Step {
@@ -28,7 +31,9 @@ func (s *statement) alter() []Step {
 	s.accept("NOWAIT")
 	for !s.done() && !a.readFinalClause(&s.cursor) {
 		a.clauses++
-		a.readClause(s.takeTo(","))
+		clause := s.takeTo(",")
+		a.noteForeignKeys(*clause)
+		a.readClause(clause)
 		s.take()
 	}
 	a.checkEngine()
@@ -44,7 +49,7 @@ func (a *alteration) steps() []Step {
 		a.removesSome()
 	}
 	step := Step{
-		Kind: Reindex, Table: a.table, edits: &a.edits,
+		Kind: Reindex, Table: a.table, edits: &a.edits, AddedKeys: a.addedKeys, DroppedKeys: a.droppedKeys,
 		AddsUniqueKey: a.addsUniqueKey, ChangesPrimaryKey: a.addsPrimaryKey || a.dropsPrimaryKey, AddsRule: a.addsRule,
 	}
 	switch {
@@ -75,7 +80,7 @@ func (a *alteration) altersValues() bool {
 }
 
 func (a *alteration) truncates(name table.Name) {
-	a.moves = append(a.moves, Step{Kind: Truncate, Table: name})
+	a.moves = append(a.moves, Step{Kind: Truncate, Table: name, BringsRows: true})
 }
 
 func (a *alteration) removesSome() {

@@ -53,6 +53,11 @@ type Step struct {
 	AddsRule bool
 	// OnlyRemoves is set on a Truncate that takes some rows away and brings none in.
 	OnlyRemoves bool
+	// BringsRows is set on one that may bring rows in.
+	BringsRows bool
+	// AddedKeys are the foreign keys that an ALTER adds and that cascade. DroppedKeys names the constraints that it drops.
+	AddedKeys   []table.ForeignKey
+	DroppedKeys []string
 
 	// edits is what Apply works from.
 	edits *edits
@@ -62,6 +67,9 @@ type Step struct {
 func (s *Step) GivesDefault(column string) bool {
 	return s.edits != nil && s.edits.givesDefault(column)
 }
+
+// ChangesForeignKeys reports whether the step may change what cascades into its table.
+func (s *Step) ChangesForeignKeys() bool { return len(s.AddedKeys)+len(s.DroppedKeys) > 0 }
 
 // Effect is what a change means for the rows that were read before it.
 type Effect int

@@ -36,10 +36,12 @@ type Cause string
 
 // The causes.
 const (
-	SchemaChange Cause = "on_schema_change"
-	Truncate     Cause = "on_truncate"
-	StatementDML Cause = "on_statement_dml"
-	LogGap       Cause = "on_log_gap"
+	SchemaChange  Cause = "on_schema_change"
+	Truncate      Cause = "on_truncate"
+	StatementDML  Cause = "on_statement_dml"
+	LogGap        Cause = "on_log_gap"
+	Cascade       Cause = "on_cascade"
+	KeylessChange Cause = "on_keyless_change"
 )
 
 // Answer is what a policy makes of a problem: a copy or a standing warning.
@@ -69,6 +71,7 @@ func (a Answer) ApplyTo(b *bookmarks.Bookmark) {
 func (j Judge) Answer(cause Cause, problem string, at time.Time) (Answer, error) {
 	policy := map[Cause]spec.Policy{
 		SchemaChange: j.Stream.OnSchemaChange, Truncate: j.Stream.OnTruncate, StatementDML: j.Stream.OnStatementDML, LogGap: j.Stream.OnLogGap,
+		Cascade: j.Stream.OnCascade, KeylessChange: j.Stream.OnKeylessChange,
 	}[cause]
 	why := string(cause) + " is warn"
 	switch {

@@ -29,6 +29,9 @@ type Buffer struct {
 	spool *spool.Spool
 	// held has the writers that Hold gave.
 	held map[*Feed]*Writer
+	// unsecured has the feeds whose ledgers have noted some of the lines, and insecure is why that once failed.
+	unsecured []*Feed
+	insecure  error
 
 	// The records of counted that are not yet in its totals.
 	counted          *Feed
@@ -143,7 +146,7 @@ func (b *Buffer) add(lines []byte, f *Feed, op Operation) error {
 	if b.records++; op == Delete {
 		b.deletes++
 	}
-	if b.lines = lines; len(lines) < flushBytes {
+	if b.lines = lines; len(lines) < flushBytes || len(b.unsecured) > 0 && len(lines) < notedFlushBytes {
 		return nil
 	}
 	return b.flush()
@@ -165,6 +168,9 @@ func (b *Buffer) flush() error {
 	lines := b.lines
 	b.lines, b.written = b.lines[:0], b.written+len(lines)
 	b.count()
+	if err := b.secure(); err != nil {
+		return err
+	}
 	if b.file != nil {
 		return b.file.Write(lines)
 	}

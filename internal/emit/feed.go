@@ -30,6 +30,8 @@ type Feed struct {
 
 	bookmark  bookmarks.Bookmark
 	isUnsaved bool
+	// ledger may be nil.
+	ledger Ledger
 
 	// gate keeps the ordering rule. A chunk holds it for reading from before its query until its rows are written,
 	// and the log holds it for writing while it sends events that are already visible.
@@ -72,6 +74,9 @@ func (f *Feed) Apply(steps ...step.Step) {
 	defer f.Stream.output.mu.Unlock()
 	for _, s := range steps {
 		s.Apply(&f.bookmark)
+	}
+	if f.ledger != nil {
+		f.ledger.Vouch().Apply(&f.bookmark)
 	}
 	f.isUnsaved = true
 }

@@ -65,6 +65,11 @@ func (w *Writer) send(encoder *rows.Encoder, cells [][]byte, op Operation, delet
 	if err != nil {
 		return &UnsendableError{err}
 	}
+	if len(w.shape.Noted) > 0 && op != Delete {
+		if err := w.buffer.note(w.feed, encoder, cells); err != nil {
+			return err
+		}
+	}
 	return w.finish(lines, op, deletedAt)
 }
 

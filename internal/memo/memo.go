@@ -37,6 +37,9 @@ type Memo struct {
 	Revision    int64
 	Destination Destination
 	LogTime     LogTime
+
+	Cascades     Cascades
+	CascadeIndex CascadeIndex
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.

@@ -19,9 +19,9 @@ func (p *planner) adviseOnTable() {
 		p.advise("a restart of the server empties a MEMORY table, and the log may not show it; " +
 			"after one, run `tap-mysql state resync`, or use FULL_TABLE")
 	}
-	if b.Method == spec.LogBased && len(w.Shape.Key) == 0 {
-		p.advise("the table has no primary key and no NOT NULL unique index, so the stream is append-only: " +
-			"an update adds a row, and a delete removes none; add a key, or name key properties in the catalog")
+	if b.Method == spec.LogBased && len(w.Shape.Key) == 0 && w.Stream.OnKeylessChange != spec.Recopy {
+		p.advise("the table has no primary key and no NOT NULL unique index, so the stream is append-only: an update adds a row, " +
+			"and a delete removes none; add a key, or name key properties in the catalog, or set on_keyless_change to recopy")
 	}
 	if b.Method == spec.LogBased && b.SyncedMethod == "" && p.source.FiltersStatements() && p.source.Identity(w.Stream.Table).InnoDB == "" {
 		p.advise("binlog_do_db or binlog_ignore_db keeps a TRUNCATE out of the log if its session uses another database; " +

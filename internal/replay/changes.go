@@ -13,6 +13,7 @@ import (
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/filter"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/value"
 )
@@ -85,7 +86,7 @@ func (t *Table) takeChange(ctx context.Context, c *rows.Change) error {
 		return t.appendChange(c, isSweeping)
 	case !c.IsIdentified():
 		return t.answer(drift.SchemaChange, "the log holds changes without the stream's key properties as they are now", c.Event.Time)
-	case c.Event.Rows.Doubtful:
+	case c.Event.Rows.Doubtful, t.child.MustReread(c.Event):
 		t.sweep.loseTrack()
 		return t.Reread(ctx, c)
 	case t.stage == deletesOnly && c.Removes():
@@ -94,6 +95,21 @@ func (t *Table) takeChange(ctx context.Context, c *rows.Change) error {
 		return nil
 	case isSweeping:
 		return t.sweepChange(c)
+	}
+	return t.sendChange(c)
+}
+
+// sendChange sends a change as the log holds it.
+func (t *Table) sendChange(c *rows.Change) error {
+	if len(t.work.Shape.Noted) > 0 && c.Was == filter.In {
+		// The index must change in the order of the records.
+		t.writer()
+		t.dispatcher.buffer.Await(t.feed)
+		if err := t.child.Forget(c); err != nil {
+			return err
+		}
+	}
+	switch {
 	case c.Removes():
 		if err := t.remove(c); err != nil {
 			return err
@@ -125,7 +141,12 @@ func (t *Table) appendChange(c *rows.Change, isSweeping bool) error {
 		return nil
 	}
 	at := c.Event.Time
-	if c.Before != nil && c.Was != filter.Out && !t.isRepeat("append-only", at) {
+	isStale := c.Before != nil && c.Was != filter.Out
+	if policy := t.work.Stream.OnKeylessChange; isStale && (policy == spec.Recopy || policy == spec.Fail) {
+		if err := t.answerRecurring(drift.KeylessChange, "rows were updated or deleted, and the table has no key", at); err != nil || t.feed.Bookmark().Recopy != "" {
+			return err
+		}
+	} else if isStale && !t.isRepeat("append-only", at) {
 		t.feed.Apply(step.WarnSince(fmt.Sprintf("the target keeps rows that were updated or deleted from %s on, because the table has no key; "+
 			"run `tap-mysql state resync`, or add one, %s", drift.FormatTime(at), drift.AfterNewKey)))
 	}

@@ -3,12 +3,14 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/position"
@@ -30,6 +32,8 @@ type Options struct {
 	Source *baseline.Source
 	Output *emit.Output
 	Pace   Pace
+	// Cascades knows the parents of the feeds that are added.
+	Cascades *cascade.Keeper
 	// IsAside is true while another Dispatcher holds the run's main dump.
 	IsAside bool
 	// Hear, unless it is nil, is told the steps of every statement.
@@ -45,7 +49,8 @@ type Dispatcher struct {
 	tables []*Table
 	byFeed map[*emit.Feed]*Table
 	// byName is nil when it has to be built again.
-	byName map[table.Name][]*Table
+	byName  map[table.Name][]*Table
+	parents cascade.Watch
 
 	reader *binlog.Reader
 	// start is the position of the baseline that the first tables were planned at.
@@ -92,6 +97,7 @@ func (d *Dispatcher) Has(feed *emit.Feed) bool { return d.byFeed[feed] != nil }
 func (d *Dispatcher) Remove(feed *emit.Feed) {
 	if t := d.byFeed[feed]; t != nil {
 		t.warnOfReplay()
+		d.parents.Remove(t.child)
 		delete(d.byFeed, feed)
 		d.tables, d.byName = slices.DeleteFunc(d.tables, func(other *Table) bool { return other == t }), nil
 	}
@@ -114,12 +120,17 @@ func (d *Dispatcher) named(name table.Name) []*Table {
 	return d.byName[name]
 }
 
-func (d *Dispatcher) wants(name table.Name) bool { return len(d.named(name)) > 0 }
+func (d *Dispatcher) wants(name table.Name) bool {
+	return len(d.named(name)) > 0 || d.parents.Wants(name)
+}
 
 // ReachStart brings every table up to the baseline, where the live tables hold. A table that changes after that stops its feed.
 func (d *Dispatcher) ReachStart(ctx context.Context, base *baseline.Baseline) error {
 	d.start = base.Start()
 	if err := d.advance(ctx, d.start.Offset); err != nil {
+		return err
+	}
+	if err := d.parents.ReachStart(ctx); err != nil {
 		return err
 	}
 	if err := d.each(d.tables, func(t *Table) error { return t.reachStart(ctx) }); err != nil {
@@ -173,6 +184,7 @@ func (d *Dispatcher) Absorb(ctx context.Context, other *Dispatcher) error {
 		d.add(t)
 	}
 	other.tables = nil
+	d.parents.Absorb(&other.parents)
 	if !other.options.IsAside && other.reader != nil {
 		d.reader, other.reader = other.reader, nil
 		d.reader.Want(d.wants)
@@ -301,10 +313,16 @@ func (d *Dispatcher) each(tables []*Table, do func(*Table) error) error {
 func (d *Dispatcher) dispatch(ctx context.Context, event *binlog.Event) error {
 	switch event.Kind {
 	case binlog.RowsEvent:
+		if err := d.parents.TakeRows(ctx, event); err != nil {
+			return err
+		}
 		return d.takeRows(ctx, event)
 	case binlog.StatementEvent:
 		return d.takeStatement(ctx, event)
 	case binlog.LostEvent:
+		if err := d.parents.TakeLoss(event); err != nil {
+			return err
+		}
 		return d.each(d.tables, func(t *Table) error { return t.takeLoss(event) })
 	case binlog.UncleanStopEvent:
 		return d.each(d.tables, func(t *Table) error { return t.takeUncleanStop(event) })
@@ -325,7 +343,10 @@ func (d *Dispatcher) takeBoundary(ctx context.Context) error {
 
 // checkpoint sends what the tables still owe, and moves their bookmarks to the reader's last boundary.
 func (d *Dispatcher) checkpoint(ctx context.Context, tables []*Table) error {
-	owing := d.each(tables, func(t *Table) error { return t.flushRereads(ctx) })
+	owing := d.parents.Settle(ctx)
+	if owing == nil {
+		owing = d.each(tables, func(t *Table) error { return t.flushRereads(ctx) })
+	}
 	if err := d.buffer.Release(); err != nil {
 		return err
 	}
@@ -338,7 +359,7 @@ func (d *Dispatcher) checkpoint(ctx context.Context, tables []*Table) error {
 			return err
 		}
 	}
-	return owing
+	return cmp.Or(owing, d.each(tables, (*Table).beginDueCopy))
 }
 
 // position gives the last boundary, with the time up to which the log has been read.

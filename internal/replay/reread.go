@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,18 +24,20 @@ type rereads struct {
 	keys []keyset.Key
 	// deletes holds an entry for each key. One that is not nil is sent if the table has no such row.
 	deletes map[string]*heldDelete
-	// hasNullKey is true if a row's key could not be listed, because part of it was NULL.
-	hasNullKey bool
+	// conditions find the rows whose keys cannot be listed.
+	conditions map[string]bool
 	bytes      int
 }
 
-func (r *rereads) isEmpty() bool { return len(r.keys) == 0 && !r.hasNullKey }
+func (r *rereads) isEmpty() bool { return len(r.keys) == 0 && len(r.conditions) == 0 }
 
 type heldDelete struct {
 	encoder *rows.Encoder
 	cells   [][]byte
 	isWhole bool
-	at      time.Time
+	// record stands in for the row if only its key is known.
+	record []byte
+	at     time.Time
 }
 
 // reread queues the image's key.
@@ -67,18 +70,42 @@ func (t *Table) Reread(ctx context.Context, c *rows.Change) error {
 }
 
 func (t *Table) queue(c *rows.Change, image *binlog.Image, held *heldDelete, heldBytes int) error {
-	const bytesPerEntry = 200
-	r := &t.rereads
 	key, err := c.Decoder.Key(image.Cells)
 	switch {
 	case t.work.IsGone:
 		return nil
 	case errors.Is(err, value.ErrNoKey):
-		r.hasNullKey = true
+		t.queueCondition(anyIsNull(t.work.Shape.Key))
 		return nil
 	case err != nil:
 		return err
-	case r.deletes == nil:
+	}
+	t.queueKey(key, held, heldBytes)
+	return nil
+}
+
+// bytesPerEntry is about what a queue needs for each, beyond its own bytes.
+const bytesPerEntry = 200
+
+func (t *Table) queueCondition(condition string) {
+	r := &t.rereads
+	if r.conditions == nil {
+		r.conditions = map[string]bool{}
+	}
+	if !r.conditions[condition] {
+		r.conditions[condition] = true
+		t.countQueued(bytesPerEntry + len(condition))
+	}
+}
+
+func (t *Table) countQueued(size int) {
+	t.rereads.bytes += size
+	t.dispatcher.rereadBytes += size
+}
+
+func (t *Table) queueKey(key keyset.Key, held *heldDelete, heldBytes int) {
+	r := &t.rereads
+	if r.deletes == nil {
 		r.deletes = map[string]*heldDelete{}
 	}
 	identity := key.Identity()
@@ -89,10 +116,7 @@ func (t *Table) queue(c *rows.Change, image *binlog.Image, held *heldDelete, hel
 	if !isQueued || held != nil {
 		r.deletes[identity] = held
 	}
-	size := bytesPerEntry + 2*len(identity) + heldBytes
-	r.bytes += size
-	t.dispatcher.rereadBytes += size
-	return nil
+	t.countQueued(bytesPerEntry + 2*len(identity) + heldBytes)
 }
 
 // limitRereads keeps the memory of all the tables' queues bounded.
@@ -107,7 +131,7 @@ func (d *Dispatcher) limitRereads(ctx context.Context) error {
 }
 
 func (t *Table) flushRereads(ctx context.Context) error {
-	const keysAtOnce = 500
+	const keysAtOnce, conditionsAtOnce = 500, 50
 	r, shape := &t.rereads, t.work.Shape
 	if r.isEmpty() {
 		return nil
@@ -115,6 +139,9 @@ func (t *Table) flushRereads(ctx context.Context) error {
 	t.dispatcher.rereadBytes -= r.bytes
 	r.bytes = 0
 	buffer, to, from := t.dispatcher.buffer, t.writer(), t.base.Source().LogPool()
+	if err := t.child.BeforeQuery(); err != nil {
+		return err
+	}
 	// Deletes go first, for targets to which 'a' and 'A' are one key.
 	for keys := range slices.Chunk(r.keys, keysAtOnce) {
 		if err := t.deleteMissing(ctx, from, keys); err != nil {
@@ -127,8 +154,8 @@ func (t *Table) flushRereads(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.hasNullKey {
-		unlisted := rows.Query{Where: []string{anyIsNull(shape.Key)}}
+	for conditions := range slices.Chunk(slices.Sorted(maps.Keys(r.conditions)), conditionsAtOnce) {
+		unlisted := rows.Query{Where: []string{"(" + strings.Join(conditions, " OR ") + ")"}}
 		if err := buffer.Reread(ctx, func() error { return shape.Select(ctx, from, unlisted, send) }); err != nil {
 			return err
 		}
@@ -164,8 +191,15 @@ func (t *Table) deleteMissing(ctx context.Context, from rows.Source, keys []keys
 	})
 	for _, key := range keys {
 		if held := t.rereads.deletes[key.Identity()]; err == nil && !found[key.Identity()] {
-			err = t.delete(held.encoder, held.cells, held.isWhole, held.at)
+			err = t.sendHeld(held)
 		}
 	}
 	return err
+}
+
+func (t *Table) sendHeld(held *heldDelete) error {
+	if held.record != nil {
+		return t.writer().DeleteKey(held.record, held.at)
+	}
+	return t.delete(held.encoder, held.cells, held.isWhole, held.at)
 }

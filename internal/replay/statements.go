@@ -29,6 +29,9 @@ func (d *Dispatcher) takeStatement(ctx context.Context, event *binlog.Event) err
 	if err != nil {
 		return d.stopAll(d.begunBy(event.Start), err)
 	}
+	if err := d.takeParentStatement(ctx, event, steps); err != nil {
+		return err
+	}
 	var touched []*Table
 	for i := range steps {
 		for _, t := range d.touchedBy(&steps[i]) {

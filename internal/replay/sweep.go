@@ -134,7 +134,7 @@ func (t *Table) saveSweep(at position.Position) error {
 	if t.sweep.proof != nil {
 		mark.KeyValue = t.work.Key.StateValue(t.sweep.proof.Floor())
 	}
-	return t.dispatcher.buffer.Commit(t.feed, step.AdvanceSweep(mark, t.history.shadow))
+	return t.dispatcher.buffer.Commit(t.feed, append(t.child.Steps(at.Offset), step.AdvanceSweep(mark, t.history.shadow))...)
 }
 
 func (t *Table) sweepChange(c *rows.Change) error {

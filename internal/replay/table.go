@@ -8,6 +8,7 @@ import (
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/binlog"
+	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
@@ -59,6 +60,10 @@ type Table struct {
 	appendedAt time.Time
 	appendedIn position.Offset
 
+	// child is nil if the table is gone.
+	child    *cascade.Child
+	nextCopy pendingCopy
+
 	rereads rereads
 	keys    sentKeys
 	// answered gives the second in which each problem was last answered, which spares the bookmark a step for each row.
@@ -82,6 +87,9 @@ type history struct {
 
 func newTable(work *plan.Work, feed *emit.Feed, base *baseline.Baseline) *Table {
 	t := &Table{work: work, feed: feed, base: base, name: base.LogName(work.Stream.Table), answered: map[string]int64{}}
+	if feed.Bookmark().Copy != nil {
+		t.nextCopy.lastBegan = time.Now()
+	}
 	if work.Key.IsOrdered() {
 		t.keys.logged, t.keys.copied = work.HighestKey(work.Clock), work.Key.Highest()
 	}
@@ -105,6 +113,9 @@ func (d *Dispatcher) Add(ctx context.Context, work *plan.Work, feed *emit.Feed, 
 	if err := t.findStart(ctx, b); err != nil {
 		return t.stop(err)
 	}
+	if err := t.watchParents(ctx, d); err != nil {
+		return t.stop(err)
+	}
 	hasMoved := !t.from.GTID.IsEmpty() && b.Position.Server != base.Start().Server
 	d.hasMovedTable = d.hasMovedTable || hasMoved && t.stage != deletesOnly
 	d.add(t)
@@ -122,6 +133,8 @@ func (t *Table) findStart(ctx context.Context, b *bookmarks.Bookmark) (err error
 func (d *Dispatcher) AddCopied(work *plan.Work, feed *emit.Feed, base *baseline.Baseline, overlap *Overlap) {
 	t := newTable(work, feed, base)
 	t.stage, t.from, t.history.definition, t.overlap = live, work.Start, &work.Shape.Table.Definition, overlap
+	t.child = d.options.Cascades.Child(feed)
+	d.parents.AddCopied(t.child, childReader{t})
 	d.add(t)
 }
 
@@ -152,7 +165,7 @@ func (t *Table) save(at position.Position) error {
 	h := &t.history
 	// A table that is gone may come back, and is then read again for the rows that could not be looked up. One with no
 	// key has none such, and would get its rows twice.
-	isOwing := !t.isActive() || t.stage == deletesOnly || t.work.IsGone && len(t.work.Shape.Key) > 0 || !t.rereads.isEmpty()
+	isOwing := !t.isActive() || t.stage == deletesOnly || t.work.IsGone && len(t.work.Shape.Key) > 0 || !t.rereads.isEmpty() || !t.child.MaySave(at.Offset)
 	if isOwing || t.absence.isAway || t.doubtsKey() || t.isBetweenColumnIDs() || at.Compare(t.from.Offset) < 0 || !h.changedAt.IsZero() && at.Compare(h.changedAt) <= 0 {
 		return nil
 	}
@@ -164,6 +177,7 @@ func (t *Table) save(at position.Position) error {
 	}
 	t.sweep = nil
 	steps := []step.Step{step.AdvanceLog(t.work.Shape, at, h.definition, h.shadow), step.NoteColumnIDs(h.columnIDs)}
+	steps = append(steps, t.child.Steps(at.Offset)...)
 	if t.overlap.isPassedAt(at.Offset) {
 		t.overlap, steps = nil, append(steps, step.NoteOverlap(position.Position{}))
 	}

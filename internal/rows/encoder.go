@@ -47,6 +47,9 @@ type Encoder struct {
 	// extra holds the cells of a Query's Extra columns.
 	extra   []Cell
 	watched Cell
+	noted   []Cell
+	// isLogged is true for the rows of the log.
+	isLogged bool
 }
 
 func (e *Encoder) addField(cell Cell, name string) {

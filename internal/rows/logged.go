@@ -79,6 +79,9 @@ func (s *Shape) DecoderOf(past Past, tableMap *binlog.TableMap) (*Decoder, error
 		// Text that fits today's column reads the same in it.
 		d.findable = d.findable && cell.at >= 0 && (keyset.SharesTokens(cell.column, s.Key[i]) || cell.column.IsText() && s.Key[i].IsText())
 	}
+	if err := d.bindNoted(); err != nil {
+		return nil, err
+	}
 	if leftToServer := d.distrustVirtualColumns(); leftToServer {
 		return d, nil
 	}
@@ -144,7 +147,7 @@ func (d *Decoder) convertedCellAt(at int, conversion *convert.Conversion) (Cell,
 
 // Complete reports whether the image alone gives the row's record.
 func (d *Decoder) Complete(image *binlog.Image) bool {
-	return d.exact && (image.Whole || !slices.ContainsFunc(d.fields, func(f field) bool {
+	return d.exact && d.Notes(image) && (image.Whole || !slices.ContainsFunc(d.fields, func(f field) bool {
 		return f.at >= 0 && image.Absent[f.at]
 	}))
 }

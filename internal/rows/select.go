@@ -120,18 +120,8 @@ func (s *Shape) Exists(conditions ...string) (string, error) {
 }
 
 func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, query Query, visit Visitor) error {
-	columns := slices.Clone(emitted)
-	for _, column := range append(slices.Clip(query.Extra), query.Watched) {
-		if column != nil && !slices.Contains(columns, column) {
-			columns = append(columns, column)
-		}
-	}
-	expressions := make([]string, len(columns))
-	for i, column := range columns {
-		if expressions[i] = value.Expression(column); s.Table.RoundsFloats && column.Type == "float" {
-			expressions[i] += " + 0e0"
-		}
-	}
+	list := s.selectionOf(emitted, &query)
+	columns, expressions := list.columns, list.expressions
 	// A SELECT goes by names, so after two columns have exchanged theirs it would read masked values under the other one.
 	guard := source.ColumnsMoved(s.Table, s.Private)
 	if guard != "" {
@@ -144,7 +134,7 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 	encoder := &Encoder{shape: s}
 	return s.Discreet(from.Stream(ctx, sql,
 		func(fields []table.Field) error {
-			return encoder.bindResult(columns, len(emitted), &query, fields)
+			return encoder.bindResult(columns, len(emitted), list.noted, &query, fields)
 		},
 		func(cells [][]byte) error {
 			if guard != "" && cells[len(columns)] != nil {
@@ -155,7 +145,7 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 }
 
 // bindResult chooses the codecs for a result whose first columns are the emitted ones.
-func (e *Encoder) bindResult(columns []*table.Column, emitted int, query *Query, fields []table.Field) error {
+func (e *Encoder) bindResult(columns []*table.Column, emitted int, noted []int, query *Query, fields []table.Field) error {
 	cells := make([]Cell, len(columns))
 	for i, column := range columns {
 		codec, err := e.shape.codec(column.Name, e.shape.Conversion(column.Name), func(o value.Options) (value.Codec, error) {
@@ -174,6 +164,9 @@ func (e *Encoder) bindResult(columns []*table.Column, emitted int, query *Query,
 	}
 	for _, column := range query.Extra {
 		e.extra = append(e.extra, cells[slices.Index(columns, column)])
+	}
+	for _, at := range noted {
+		e.noted = append(e.noted, cells[at])
 	}
 	if query.Watched != nil {
 		e.watched = cells[slices.Index(columns, query.Watched)]

@@ -30,6 +30,8 @@ type Shape struct {
 	Columns []*table.Column
 	// Departed are dropped columns that older log events still deliver.
 	Departed []*table.Column
+	// Noted are the columns that the cascade index needs. They alone are set after planning, before any row is read.
+	Noted []Noted
 	// Key holds the key properties. It is empty for an append-only stream.
 	Key    keyset.Order
 	Values spec.Values

@@ -269,7 +269,7 @@ func TestColumnGrants(t *testing.T) {
 	})
 }
 
-func TestUnloggedCascades(t *testing.T) {
+func TestCascades(t *testing.T) {
 	onEveryFlavor(t, func(t *testing.T, s *testserver.Server) {
 		elsewhere := s.NewDatabase(t)
 		s.Exec(t, "CREATE TABLE "+elsewhere+".far (id INT PRIMARY KEY)")
@@ -280,13 +280,16 @@ func TestUnloggedCascades(t *testing.T) {
 			CREATE TABLE unasked (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);
 			INSERT INTO parent VALUES (1); INSERT INTO child (p) VALUES (1); DELETE FROM parent`)
 		names := in(db, "child", "parent")
-		want := []Cascade{{names[0], names[1], "a"}, {names[0], in(elsewhere, "far")[0], "b"}}
-		if childWrites(t, s, db+".child") == 2 {
-			want = nil
+		want := []table.ForeignKey{
+			{Name: "a", Child: names[0], Parent: names[1], Columns: []string{"p"}, ParentColumns: []string{"id"}, OnDelete: table.Cascade},
+			{Name: "b", Child: names[0], Parent: in(elsewhere, "far")[0], Columns: []string{"q"}, ParentColumns: []string{"id"}, OnUpdate: table.SetNull},
 		}
-		expect(t, s.Flavor == testserver.MySQL96, want == nil)
+		isLogged, err := conn.LogsCascades(t.Context())
+		check(t, err)
+		expect(t, childWrites(t, s, db+".child") == 2, isLogged)
+		expect(t, s.Flavor == testserver.MySQL96, isLogged)
 		for _, conn := range []*Conn{conn, dial(t, newUser(t, s, db+"c", "SELECT ON "+db+".child"))} {
-			got, err := conn.UnloggedCascades(t.Context(), names)
+			got, err := conn.Cascades(t.Context(), names)
 			check(t, err)
 			expect(t, want, got)
 		}
@@ -305,16 +308,6 @@ func childWrites(t *testing.T, s *testserver.Server, name string) (writes int) {
 		}
 	}
 	return writes
-}
-
-func TestCascadesAreUnloggedWithNativeForeignKeys(t *testing.T) {
-	t.Parallel()
-	conn, db := readerOf(t, testserver.Start(t, testserver.MySQL96, "--innodb-native-foreign-keys=ON"),
-		"CREATE TABLE tree (id INT PRIMARY KEY, up INT, CONSTRAINT up FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE)")
-	names := in(db, "tree")
-	got, err := conn.UnloggedCascades(t.Context(), names)
-	check(t, err)
-	expect(t, []Cascade{{names[0], names[0], "up"}}, got)
 }
 
 func TestIndirectWrites(t *testing.T) {

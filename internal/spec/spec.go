@@ -66,6 +66,8 @@ type Stream struct {
 	OnSchemaChange    Policy
 	OnTruncate        Policy
 	OnStatementDML    Policy
+	OnCascade         Policy
+	OnKeylessChange   Policy
 	OnMissingTable    Policy
 	MaxAutoRecopyRows int64
 }
@@ -117,6 +119,8 @@ type Run struct {
 	MaxRecordBytes    int
 	// NullOversized empties a record's largest column where the run would otherwise fail.
 	NullOversized bool
+	// CascadeIndex is a folder, or empty for no index.
+	CascadeIndex string
 	// Batch is nil when copies are sent as records.
 	Batch *Batch
 }
