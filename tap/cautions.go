@@ -1,11 +1,13 @@
 package tap
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"tap-mysql/internal/profile"
+	"tap-mysql/internal/spec"
 	"tap-mysql/streams"
 )
 
@@ -17,45 +19,54 @@ func cautions(job *streams.Job) []string {
 // sharedTables names streams that the loader may put into one table. Where that depends on the loader's config, and the loader is
 // known, it is said only until both have been synced.
 func sharedTables(job *streams.Job) string {
-	target := job.Run.Target
-	names, when := target.Tables, "if the loader's config names one schema for all, as default_target_schema does, "+target.Name+" puts"
-	switch {
-	case !target.IsKnown():
-		names, when = profile.Presumed().Tables, "unless each database has a schema of its own there, most loaders put"
-	case names.Sharing == profile.SharingRefused:
-		return ""
-	case names.Sharing == profile.SharedByDefault || names.Part == "whole":
-		when = target.Name + " puts"
+	target := &job.Run.Target
+	names := target.Tables
+	if !target.IsKnown() {
+		names = profile.Presumed().Tables
 	}
-	isSettled := func(stream string) bool {
-		return target.IsKnown() && names.Sharing == "" && names.Part != "whole" && job.State.Has(stream)
-	}
-	type owner struct{ stream, bookmark string }
-	owners, first, others := map[string]owner{}, "", 0
-	for _, s := range job.Streams {
-		stream := s.SentAs()
-		table := names.Table(stream)
-		switch earlier, isTaken := owners[table]; {
-		case !isTaken:
-			owners[table] = owner{stream, s.Name}
-		case earlier.stream == stream:
-		case schemaOf(earlier.stream) == schemaOf(stream) && first == "":
-			return fmt.Sprintf("streams %s and %s would overwrite each other in the destination's table %s; "+
-				"sync them in separate jobs, each with a default_target_schema of its own", earlier.stream, stream, table)
-		case isSettled(earlier.bookmark) && isSettled(s.Name):
+	owners, first, others := map[string]*spec.Stream{}, "", 0
+	for i := range job.Streams {
+		s := &job.Streams[i]
+		table := names.Table(s.SentAs())
+		switch earlier := owners[table]; {
+		case earlier == nil:
+			owners[table] = s
+		case earlier.SentAs() == s.SentAs(), names.Sharing == profile.SharingRefused:
+		case target.IsKnown() && dependsOnLoaderConfig(target, earlier, s) && job.State.Has(earlier.Name) && job.State.Has(s.Name):
 		case first == "":
-			first = fmt.Sprintf("%s streams %s and %s into one table, %s, where they overwrite each other", when, earlier.stream, stream, table)
+			first = describeSharing(target, names, earlier, s)
 		default:
 			others++
 		}
 	}
-	if first == "" {
-		return ""
-	}
 	if others > 0 {
 		first += fmt.Sprintf(" (and so for %s)", counted(others, "more stream"))
 	}
-	return first + `; set stream_name_format to "{database}_{table}", which copies each stream to a table of its own` + unlessKnown(&target)
+	return first
+}
+
+func dependsOnLoaderConfig(target *profile.Profile, a, b *spec.Stream) bool {
+	return target.Tables.Sharing != profile.SharedByDefault && target.Tables.Part != "whole" && schemaOf(a.SentAs()) != schemaOf(b.SentAs())
+}
+
+func describeSharing(target *profile.Profile, names profile.Tables, a, b *spec.Stream) string {
+	text := fmt.Sprintf("%s would put streams %s and %s into one table, %s, where they overwrite each other",
+		cmp.Or(target.Name, "most loaders"), a.SentAs(), b.SentAs(), names.Table(a.SentAs()))
+	if dependsOnLoaderConfig(target, a, b) {
+		text += ", if one schema is set for all, as by default_target_schema"
+	}
+	joined := func(s *spec.Stream) string {
+		return names.Table(cmp.Or(s.Member.Stream, s.Table.Database+"_"+s.Table.Table))
+	}
+	if joined(a) != joined(b) {
+		text += `; set stream_name_format to "{database}_{table}", which copies each stream to a table of its own`
+	} else {
+		text += "; sync them in separate jobs, each into a schema of its own"
+	}
+	if !target.IsKnown() {
+		text += ", or set target if your loader keeps them apart"
+	}
+	return text
 }
 
 // schemaOf gives the part of a stream's name that a loader may take for a schema.
@@ -64,13 +75,6 @@ func schemaOf(stream string) string {
 		return parts[len(parts)-2]
 	}
 	return ""
-}
-
-func unlessKnown(target *profile.Profile) string {
-	if target.IsKnown() {
-		return ""
-	}
-	return ", or set target if your loader keeps them apart"
 }
 
 func harmfulActivation(job *streams.Job) string {

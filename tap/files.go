@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"tap-mysql/internal/fault"
@@ -51,6 +52,16 @@ func readFile(role, path string) ([]byte, error) {
 		return nil, unreadable(role, path, err)
 	}
 	return data, nil
+}
+
+// isSameFile also holds for two spellings of a path that does not exist yet.
+func isSameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil || errB == nil {
+		return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	}
+	return filepath.Base(a) == filepath.Base(b) && filepath.Dir(a) != a && isSameFile(filepath.Dir(a), filepath.Dir(b))
 }
 
 // describeFile names a file at the start of a message.

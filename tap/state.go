@@ -2,6 +2,7 @@ package tap
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/catalog"
+	"tap-mysql/internal/drift"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/textfile"
 )
@@ -30,10 +32,18 @@ func ResyncState(path, glob string, out io.Writer) error {
 }
 
 // ConfirmAltered prints the state with a note that the matching streams' tables in the destination have been altered as their
-// standing warnings ask.
+// standing warnings ask. A stream without such a warning must be named exactly, or the note would cover its next change unseen.
 func ConfirmAltered(path, glob string, out io.Writer) error {
-	return editState(path, glob, out, "counts as altered in the destination", (*bookmarks.State).ConfirmAltered)
+	return editState(path, glob, out, "counts as altered in the destination", func(state *bookmarks.State, name string) error {
+		if b, err := state.Get(name); err == nil && name != glob && drift.AboutDestination(b.Warnings) == nil {
+			return errPassedOver
+		}
+		return state.ConfirmAltered(name)
+	})
 }
+
+// errPassedOver is for a stream that an edit does not concern.
+var errPassedOver = errors.New("passed over")
 
 func editState(path, glob string, out io.Writer, effect string, edit func(*bookmarks.State, string) error) error {
 	file, err := readStateFile(path)
@@ -45,11 +55,18 @@ func editState(path, glob string, out io.Writer, effect string, edit func(*bookm
 	if err != nil {
 		return err
 	}
+	edited := 0
 	for _, name := range names {
-		if err := edit(state, name); err != nil {
+		if err := edit(state, name); errors.Is(err, errPassedOver) {
+			continue
+		} else if err != nil {
 			return err
 		}
+		edited++
 		slog.Info(fmt.Sprintf("%s %s in the first run that is given the printed state", name, effect))
+	}
+	if edited == 0 {
+		return fault.Input("no stream that matches %q has a standing warning about the destination; give the state that the last run saved, or a stream's exact name", glob)
 	}
 	_, err = fmt.Fprintf(out, "%s\n", bytes.TrimSpace(state.Document()))
 	return err

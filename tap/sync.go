@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"tap-mysql/internal/fault"
@@ -65,6 +66,9 @@ func (t *Tap) summarized(run func(*health.Summary) error) error {
 	summary, path := health.NewSummary(), t.config.SummaryPath
 	if path == "" {
 		return run(summary)
+	}
+	if slices.ContainsFunc(append([]string{t.inputs.State, t.inputs.Catalog}, t.inputs.Configs...), func(input string) bool { return isSameFile(input, path) }) {
+		return fault.Input("config: summary_path names the state, the catalog or a config; give it a file of its own")
 	}
 	if err := summary.Write(path); err != nil {
 		return fault.Input("config: summary_path cannot be written: %w; name a file in a folder that exists and may be written", err)

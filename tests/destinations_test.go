@@ -180,7 +180,9 @@ func TestChangeOfTypeWaitsForTheAdvisedAlter(t *testing.T) {
 			}
 		}
 		d.runAdvice("by_key")
-		d.editState("altered", "*")
+		if d.editState("altered", "*"); d.Bookmark("untouched")["destination_altered"] != false {
+			t.Error("the word covers a stream that did not ask for it")
+		}
 		d.pipe().AssertSucceeded()
 		d.assertEqual(tables...)
 		for _, table := range tables {
@@ -428,5 +430,24 @@ func TestPipeDeliversOnAQuietSource(t *testing.T) {
 		l.Tap.Signal(syscall.SIGTERM)
 		d.finish(l).AssertSucceeded()
 		d.assertEqual("t")
+	})
+}
+
+func TestMembersWaitForAColumnThatNoneOfThemNarrows(t *testing.T) {
+	onEachLoader(t, []string{labsPostgres}, func(t *testing.T, d *destination) {
+		d.Exec(threeRows)
+		d.Config["streams"] = map[string]any{"*": map[string]any{"merge_into": "merged"}}
+		d.pipe().AssertSucceeded()
+		d.Exec("CREATE TABLE u (id INT PRIMARY KEY, v DECIMAL(5,2)); INSERT INTO u VALUES (1, 2.75)")
+		for _, member := range []string{"u", "t"} {
+			d.pipe().AssertFailed(1, d.Stream(member), "TYPE numeric")
+			d.runAdvice(member)
+			d.editState("altered", member)
+			d.pipe().AssertSucceeded()
+			d.Exec("ALTER TABLE t MODIFY v BIGINT")
+		}
+		for _, member := range []string{"u", "t"} {
+			harness.Loaded{Postgres: d.pg, Table: "merged", Where: "_sdc_source_table = '" + member + "'"}.AssertEquals(t, d.Source(member))
+		}
 	})
 }

@@ -169,6 +169,9 @@ func TestSummary(t *testing.T) {
 	if s := decodeJSON[summary](t, readFile(t, path)); s.Outcome != "failed" || !strings.Contains(s.Error, "the target failed") {
 		t.Errorf("after a failed target: %+v", s)
 	}
+	r := p.Runner(shell(echoStates)...)
+	p.Config["summary_path"] = r.StatePath
+	r.Start().Wait().AssertFailed(2, "a file of its own")
 	p.Config["summary_path"] = t.TempDir()
 	p.TryRun().AssertFailed(2, "summary_path")
 }

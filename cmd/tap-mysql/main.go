@@ -57,6 +57,7 @@ func (p *program) patience(signalled context.Context) context.Context {
 	patience, end := context.WithCancel(context.WithoutCancel(signalled))
 	context.AfterFunc(signalled, func() {
 		if p.ownsTarget.Load() {
+			signal.Reset(os.Interrupt) // Another Ctrl-C ends it at once, which loses nothing.
 			time.Sleep(runner.StopGrace)
 		}
 		end()

@@ -60,7 +60,7 @@ func (p *planner) judgeDestination() error {
 			"set target to have this caught before any value is sent", drift.TypeInDoubt, changes, sql))
 		return nil
 	}
-	warning := fmt.Sprintf("%s%s, and %s would round, cut or reject the new values, so the stream waits; in the schema that it loads, run: %s "+
+	warning := fmt.Sprintf("%s%s, and %s would round, cut or reject the new values, so the stream waits; once the loader has ended, run in its schema: %s "+
 		"Then run `tap-mysql state altered %s`", drift.AlterDue, changes, target.Name, sql, shellWord(p.work.Stream.Name))
 	if needsCopy && p.work.Stream.Member.IsSet() {
 		warning += ", and `tap-mysql state resync` for every member of " + p.work.Schema.Stream + "; if that was done for another member, leave out the SQL and the resync"
@@ -184,7 +184,7 @@ func (p *planner) foreseeTruncate(ctx context.Context) error {
 	w, b, run := p.work, &p.work.Bookmark, p.request.Run
 	identity := p.source.Identity(w.Stream.Table)
 	isSameStorage := identity.InnoDB != "" && identity.Server == b.Memo.Identity.Server && identity.InnoDB == b.Memo.Identity.InnoDB
-	if !run.ActivationOvertakes() || !p.readsOn() || isSameStorage || w.Stream.OnTruncate != spec.Recopy || w.Judge().IsTooLarge() {
+	if !run.ActivationOvertakes() || w.Stream.Member.IsSet() || !p.readsOn() || isSameStorage || w.Stream.OnTruncate != spec.Recopy || w.Judge().IsTooLarge() {
 		return nil
 	}
 	entries, _, err := p.entriesSinceBookmark(ctx)

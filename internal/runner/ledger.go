@@ -87,8 +87,11 @@ func (l *ledger) add(next state) {
 		if l.forms[stream] == nil {
 			l.forms[stream] = []form{{}}
 		}
-		if !bytes.Equal(bookmark, l.last.bookmarks[stream]) {
-			l.forms[stream] = append(l.forms[stream], form{digestOf(bookmark), l.sent})
+		if bytes.Equal(bookmark, l.last.bookmarks[stream]) {
+			continue
+		}
+		if forms, digest := l.forms[stream], digestOf(bookmark); digest != forms[len(forms)-1].digest {
+			l.forms[stream] = append(forms, form{digest, l.sent})
 		}
 	}
 	l.last = next
@@ -177,9 +180,15 @@ func (l *ledger) noteStart() {
 }
 
 // noteEnd follows a process that has ended well. Of the streams that it had rows of, it names one whose last bookmark is not saved.
-func (l *ledger) noteEnd(streams map[string]int64) (hasPrinted bool, unconfirmed string) {
+func (l *ledger) noteEnd(streams map[string]bool) (hasPrinted bool, unconfirmed string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for stream, forms := range l.forms {
+		// A bookmark may have come back to the form that is saved.
+		if last := len(forms) - 1; forms[0].digest == forms[last].digest {
+			l.forms[stream] = forms[last:]
+		}
+	}
 	_, latest := l.savedRange()
 	for _, stream := range slices.Sorted(maps.Keys(streams)) {
 		// A merged stream has no bookmark of its name.
@@ -213,6 +222,5 @@ func (l *ledger) delivered() int64 {
 }
 
 func isNothing(bookmark json.RawMessage) bool {
-	text := string(bytes.Join(bytes.Fields(bookmark[:min(len(bookmark), 16)]), nil))
-	return text == "null" || text == "{}"
+	return string(bookmark) == "null" || bookmark[0] == '{' && string(bytes.TrimSpace(bookmark[1:])) == "}"
 }

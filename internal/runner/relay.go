@@ -36,9 +36,9 @@ type relay struct {
 
 	// running is nil between two processes. The rest is about that process.
 	running target
-	// announced has the streams whose SCHEMA it has been given.
-	announced map[string]bool
-	// oldest gives, for each stream of which it has been given rows, the version of the first RECORD, or 0.
+	// announced has the streams whose SCHEMA it has been given, and hasRows those of which it has had a RECORD or a BATCH.
+	announced, hasRows map[string]bool
+	// oldest gives the version of each stream's first RECORD, which is 0 if that had none.
 	oldest        map[string]int64
 	endsWithState bool
 }
@@ -72,7 +72,7 @@ func (r *relay) split(data []byte) error {
 	return r.pass(data[:whole])
 }
 
-// pass takes lines. It writes each run of one stream's records in one piece.
+// pass takes lines. It writes each run of records in one piece.
 func (r *relay) pass(lines []byte) error {
 	for len(lines) > 0 {
 		end := bytes.IndexByte(lines, '\n') + 1
@@ -87,8 +87,8 @@ func (r *relay) pass(lines []byte) error {
 		if err := r.prepare(head, lines[:end]); err != nil {
 			return err
 		}
-		for head.Type == singer.TypeRecord && bytes.HasPrefix(lines[end:], lines[:head.Length]) {
-			end += bytes.IndexByte(lines[end:], '\n') + 1
+		if head.Type == singer.TypeRecord {
+			end += r.plainRecords(lines[end:])
 		}
 		r.ledger.noteMessages(end, head.Type != singer.TypeSchema)
 		r.endsWithState = false
@@ -98,6 +98,22 @@ func (r *relay) pass(lines []byte) error {
 		lines = lines[end:]
 	}
 	return nil
+}
+
+// plainRecords gives the length of the records at the start of the lines that need nothing prepared.
+func (r *relay) plainRecords(lines []byte) (length int) {
+	var known []byte
+	for line := range bytes.Lines(lines) {
+		if known == nil || !bytes.HasPrefix(line, known) {
+			head := singer.Peek(line)
+			if _, hasRecords := r.oldest[head.Stream]; head.Type != singer.TypeRecord || !hasRecords {
+				break
+			}
+			known = line[:head.Length]
+		}
+		length += len(line)
+	}
+	return length
 }
 
 // prepare has a process ready that takes the message in its turn.
@@ -112,16 +128,16 @@ func (r *relay) prepare(head singer.Head, line []byte) (err error) {
 		if r.running, err = r.start(); err != nil {
 			return err
 		}
-		r.announced, r.oldest = map[string]bool{}, map[string]int64{}
+		r.announced, r.hasRows, r.oldest = map[string]bool{}, map[string]bool{}, map[string]int64{}
 		r.ledger.noteStart()
 	}
-	switch _, hasRows := r.oldest[head.Stream]; {
+	switch _, hasRecords := r.oldest[head.Stream]; {
 	case head.Type == singer.TypeSchema:
 		r.schemas[head.Stream], r.announced[head.Stream] = slices.Clone(line), true
-	case head.Type == singer.TypeRecord && r.oldest[head.Stream] == 0:
-		r.oldest[head.Stream] = singer.VersionOf(line)
-	case head.Type == singer.TypeBatch && !hasRows:
-		r.oldest[head.Stream] = 0
+	case head.Type == singer.TypeRecord && !hasRecords:
+		r.oldest[head.Stream], r.hasRows[head.Stream] = singer.VersionOf(line), true
+	case head.Type == singer.TypeBatch:
+		r.hasRows[head.Stream] = true
 	}
 	if schema := r.schemas[head.Stream]; schema != nil && !r.announced[head.Stream] {
 		r.announced[head.Stream] = true
@@ -175,7 +191,7 @@ func (r *relay) end() error {
 	if r.running = nil; err != nil {
 		return err
 	}
-	switch hasPrinted, unconfirmed := r.ledger.noteEnd(r.oldest); {
+	switch hasPrinted, unconfirmed := r.ledger.noteEnd(r.hasRows); {
 	case !hasPrinted:
 		return errors.New("the target ended without printing a state, so nothing counts as loaded; check that it is a Singer target, and that its stdout is not redirected")
 	case r.options.Profile.RepeatsStates:

@@ -205,6 +205,25 @@ func TestRunDoesNotGoOnPastRecordsThatWereNotConfirmed(t *testing.T) {
 	}
 }
 
+func TestBookmarkThatReturnsToItsFormIsConfirmed(t *testing.T) {
+	r := newRig(t, Options{})
+	r.send(schemaOf("A"), recordOf("A", 1), stateOf(1, 0), recordOf("A", 1), stateOf(0, 0))
+	if err := r.relay.close(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestStreamsWhoseNamesNeedEscapesOrShareAStartStayApart(t *testing.T) {
+	const odd = `A"\`
+	r := newRig(t, Options{FlushInterval: time.Nanosecond})
+	r.send(schemaOf("A"), schemaOf(odd), schemaOf("AA"), stateOf(1, 1))
+	r.seen = nil
+	if err := r.relay.write([]byte(recordOf("A", 1) + recordOf("A", 1) + recordOf(odd, 1) + recordOf("A", 1) + recordOf("AA", 1))); err != nil {
+		t.Fatal(err)
+	}
+	r.assertSeen("schA recA recA sch" + odd + " rec" + odd + " recA schAA recAA")
+}
+
 func TestDigestIgnoresSpellingAndReceipts(t *testing.T) {
 	same := digestOf([]byte(`{"a":"é","b":[1.50,18446744073709551615],"unconfirmed_hints":["x"]}`))
 	if digestOf([]byte(`{"b": [1.5, 18446744073709551615], "a": "\u00e9", "unconfirmed_hints": []}`)) != same ||

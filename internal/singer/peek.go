@@ -30,9 +30,17 @@ func Peek(line []byte) Head {
 	messageType, rest, _ := bytes.Cut(rest, []byte(`",`))
 	head := Head{Type: string(messageType)}
 	if name, hasStream := bytes.CutPrefix(rest, []byte(`"stream":`)); hasStream {
-		decoder := json.NewDecoder(bytes.NewReader(name))
-		_ = decoder.Decode(&head.Stream) // Quote wrote it.
-		rest = name[decoder.InputOffset():]
+		end := 1
+		for ; name[end] != '"'; end++ {
+			if name[end] == '\\' {
+				end++
+			}
+		}
+		if head.Stream, rest = string(name[1:end]), name[end+1:]; bytes.IndexByte(name[:end], '\\') >= 0 {
+			var unescaped string
+			_ = json.Unmarshal(name[:end+1], &unescaped) // Quote wrote it.
+			head.Stream = unescaped
+		}
 	}
 	head.Length = len(line) - len(rest)
 	return head
