@@ -19,7 +19,7 @@ var ErrDifferences = errors.New("the target differs from the source")
 
 // Verification says what to compare the source with, and where the outcome goes.
 type Verification struct {
-	// Against is a file of Singer messages, a folder of target-jsonl files, or a PostgreSQL URL.
+	// Against is a file of Singer messages, a folder of target-jsonl files, or the URL of a PostgreSQL or MySQL database.
 	Against string
 	Report  io.Writer
 	// JSON makes the report one for programs.

@@ -34,6 +34,12 @@ const (
 	tlsVerifyIdentity tlsMode = "VERIFY_IDENTITY"
 )
 
+// Config gives the settings for another client of MySQL's protocol, or nil for no TLS. isOptional is true under PREFERRED.
+func (o TLSOptions) Config(host string) (config *tls.Config, isOptional bool, err error) {
+	mode, config, err := o.load(host)
+	return config, mode == tlsPreferred, err
+}
+
 func (o TLSOptions) load(host string) (tlsMode, *tls.Config, error) {
 	mode := cmp.Or(tlsMode(strings.ToUpper(o.Mode)), tlsPreferred)
 	switch mode {

@@ -48,7 +48,11 @@ func (d *delivery) holds(s stamp) bool {
 	return !s.deleted && !slices.ContainsFunc(d.activations[s.activations:], func(version int64) bool { return s.version < version })
 }
 
-func openDestination(ctx context.Context, against string) (destination, error) {
+func openDestination(ctx context.Context, job *Job) (destination, error) {
+	against := job.Against
+	if isMySQLURL(against) {
+		return openMySQL(ctx, job)
+	}
 	if address, ok := postgresAddress(against); ok {
 		return openPostgres(ctx, address)
 	}
@@ -60,10 +64,10 @@ func openDestination(ctx context.Context, against string) (destination, error) {
 		return messageFile(against), nil
 	case strings.ContainsAny(against, "@=") || strings.Contains(against, "://"):
 		// It may be a connection string with a password, so it is not repeated.
-		return nil, fault.Input("--against is neither a file nor a folder; for PostgreSQL, write postgres://user@host:port/database")
+		return nil, fault.Input("--against is neither a file nor a folder; for a database, write postgres://user@host:port/database or mysql://user@host:port/database")
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fault.Input("the destination %s does not exist; give --against a file of Singer messages, "+
-			"a folder of target-jsonl files or a postgres:// URL", against)
+			"a folder of target-jsonl files or a postgres:// or mysql:// URL", against)
 	default:
 		return nil, fault.Input("cannot open the destination: %v; check --against", err)
 	}

@@ -44,7 +44,7 @@ type Stream struct {
 type Job struct {
 	Source  rows.Source
 	Streams []Stream
-	// Against is the path of a file of messages or of a target-jsonl folder, or a PostgreSQL URL.
+	// Against is the path of a file of messages or of a target-jsonl folder, or the URL of a PostgreSQL or MySQL database.
 	Against string
 	// Repair is where the messages that mend the destination go. It may be nil.
 	Repair io.Writer
@@ -57,7 +57,7 @@ type Job struct {
 
 // Run compares every stream. One stream's problem is in the Report, and does not stop the others.
 func Run(ctx context.Context, job Job) (*Report, error) {
-	target, err := openDestination(ctx, job.Against)
+	target, err := openDestination(ctx, &job)
 	if err != nil {
 		return nil, err
 	}
