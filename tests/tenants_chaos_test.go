@@ -57,6 +57,8 @@ type tenantChaos struct {
 	newest int
 	used   map[string]bool
 	states []harness.State
+	// logged has the lines of the round's logs, for the report of a difference.
+	logged []string
 	tally  struct{ runs, kills, rewinds, alters, opened, dropped, moved, emptied, switches, equal, repaired int }
 }
 
@@ -97,7 +99,7 @@ func (c *tenantChaos) run(rounds int) {
 }
 
 func (c *tenantChaos) round() {
-	c.states = []harness.State{c.State}
+	c.states, c.logged = []harness.State{c.State}, nil
 	func() {
 		defer c.startWriter(rand.New(rand.NewPCG(c.random.Uint64(), 0)))()
 		for range 4 {
@@ -147,17 +149,26 @@ func (c *tenantChaos) mend(warned []string) {
 
 func (c *tenantChaos) assertHeld(member oracle.Source) {
 	c.t.Helper()
+	var differences []oracle.Difference
 	if c.target == nil {
-		c.AssertEquals(member)
-	} else if differences := c.loadedDifferences(c.pg, member); len(differences) > 0 {
-		c.t.Fatalf("after %+v, %v differs: %v", c.tally, member.Marks, differences)
+		differences = c.Differences(member)
+	} else {
+		differences = c.loadedDifferences(c.pg, member)
+	}
+	if len(differences) > 0 {
+		stream := member.Marks["_sdc_source_database"] + "-orders"
+		lines := slices.DeleteFunc(c.logged, func(line string) bool { return !strings.Contains(line, stream) && !strings.HasPrefix(line, "run ") })
+		c.t.Fatalf("after %+v, %v differs: %v\n%s", c.tally, member.Marks, differences, strings.Join(lines, ""))
 	}
 }
 
 func (c *tenantChaos) wholeRun() {
 	if c.isPiped {
-		c.RunInto(c.target)
-	} else if run := c.sync(); c.target != nil {
+		c.noteEnd(c.RunInto(c.target))
+		return
+	}
+	run := c.sync()
+	if c.noteEnd(run.Result); c.target != nil {
 		c.target.Load(run.Stdout)
 	}
 }
@@ -174,6 +185,7 @@ func (c *tenantChaos) disturbedRun() {
 	}
 	if c.states = append(c.states, states()...); c.random.IntN(3) == 0 && len(c.states) > 1 {
 		c.states = c.states[:1+c.random.IntN(len(c.states)-1)]
+		c.logged = append(c.logged, fmt.Sprintf("run set back to state %d\n", len(c.states)-1))
 		c.tally.rewinds++
 	}
 	c.State = c.states[len(c.states)-1]
@@ -219,7 +231,11 @@ func (c *tenantChaos) interruptedLoad() []harness.State {
 
 // noteEnd allows a run to end by itself only for a SCHEMA that its target cannot take yet.
 func (c *tenantChaos) noteEnd(tap harness.Result) {
+	c.logged = append(c.logged, "run ended:\n")
 	for line := range strings.Lines(tap.Stderr) {
+		if !strings.Contains(line, "METRIC") {
+			c.logged = append(c.logged, line)
+		}
 		if strings.HasPrefix(line, "ERROR") && !strings.Contains(line, "nothing is lost") && !strings.Contains(line, "cannot write to the target") {
 			c.t.Fatalf("the tap failed: %s\n%s", line, tap.Stderr)
 		}
