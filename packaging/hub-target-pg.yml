@@ -1,6 +1,7 @@
-# The loader's definition in the format of Meltano Hub:
+# The loader's definition in the format of Meltano Hub. In a Meltano project (see docs/getting-started.md), run:
 #
-#   meltano add --from-ref packaging/hub-target-pg.yml target-pg
+#   echo TAP_MYSQL_PIP_URL=/path/to/checkout >> .env
+#   meltano add --from-ref /path/to/checkout/packaging/hub-target-pg.yml target-pg
 #
 # The capabilities and settings are written by "go generate ./internal/settings".
 name: target-pg
@@ -11,7 +12,7 @@ description: Loads every value exactly, by COPY, and follows renames and wider t
 keywords: [database, postgres, postgresql]
 maintenance_status: development
 executable: target-pg
-# The loader is in the tap's wheel. Set this variable to that wheel or to a git+ URL.
+# The loader is in the tap's wheel. Set this variable to a checkout, that wheel or a git+ URL.
 pip_url: ${TAP_MYSQL_PIP_URL}
 dialect: postgres
 capabilities:

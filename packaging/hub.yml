@@ -1,6 +1,7 @@
-# The plugin's definition in the format of Meltano Hub:
+# The plugin's definition in the format of Meltano Hub. In a Meltano project (see docs/getting-started.md), run:
 #
-#   meltano add --from-ref packaging/hub.yml tap-mysql
+#   echo TAP_MYSQL_PIP_URL=/path/to/checkout >> .env
+#   meltano add --from-ref /path/to/checkout/packaging/hub.yml tap-mysql
 #
 # The capabilities and settings are written by "go generate ./internal/settings". There is no metadata rule
 # for the replication method, since it would override default_replication_method and streams.
@@ -12,7 +13,7 @@ description: Full, incremental and log-based replication, with switches between 
 keywords: [database, mysql, mariadb, cdc]
 maintenance_status: development
 executable: tap-mysql
-# Set this variable to a wheel or a git+ URL. Whoever publishes the tap puts its address here, and adds repo.
+# Set this variable to a checkout, a wheel or a git+ URL. Whoever publishes the tap puts its address here, and adds repo.
 pip_url: ${TAP_MYSQL_PIP_URL}
 capabilities:
   - about

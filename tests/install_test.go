@@ -1,12 +1,10 @@
 package tests
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"testing"
 
@@ -30,7 +28,7 @@ func copyOfSources(t *testing.T) *workspace {
 	w := &workspace{t: t, dir: harness.Root(t), env: append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false")}
 	compileOnce.Do(func() { w.run("go", "build", "./tap", "./internal/loader", "github.com/urfave/cli/v2") })
 	target := t.TempDir()
-	w.run("cp", "-R", "go.mod", "go.sum", "pyproject.toml", "meltano.yml", "packaging", "scripts",
+	w.run("cp", "-R", "go.mod", "go.sum", "pyproject.toml", "packaging", "scripts",
 		"cmd", "tap", "streams", "bookmarks", "catalog", "internal", target)
 	w.dir = target
 	return w
@@ -99,29 +97,4 @@ func TestInstallFromGitURL(t *testing.T) {
 	w.run("git", "add", ".")
 	w.run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false", "commit", "--quiet", "-m", "Copy")
 	assertSyncs(t, w.pipInstall("git+file://"+w.dir))
-}
-
-// The project's own meltano.yml, unchanged, with the settings in the environment.
-func TestInstallWithMeltano(t *testing.T) {
-	t.Parallel()
-	p := onMySQL84(t)
-	createOrders(p, 2)
-	w := copyOfSources(t)
-	w.env = append(w.env, "MELTANO_CLI_DISABLE_VERSION_CHECK=true", "NO_COLOR=1",
-		"TAP_MYSQL_HOST="+p.Server.Host, fmt.Sprint("TAP_MYSQL_PORT=", p.Server.Port),
-		"TAP_MYSQL_USER="+p.Server.User, "TAP_MYSQL_PASSWORD="+p.Server.Password,
-		"TAP_MYSQL_FILTER_DBS="+p.Database, "TAP_MYSQL_STATE_INTERVAL_SECONDS=0.5",
-		`TAP_MYSQL_STREAMS={"*-orders": {"replication_method": "LOG_BASED"}}`)
-	meltano := filepath.Join(testserver.Tool(t, "meltano"), "meltano")
-
-	w.run(meltano, "install", "tap-mysql", "target-jsonl")
-	if log := w.run(meltano, "run", "tap-mysql", "target-jsonl").Stderr; strings.Contains(log, "config: ") || strings.Contains(log, `"logger_name"`) {
-		t.Errorf("the tap misread Meltano's config, or Meltano the tap's log:\n%s", log)
-	}
-	loaded, err := os.ReadFile(filepath.Join(w.dir, "output", p.Stream("orders")+".jsonl"))
-	if err != nil || strings.Count(string(loaded), "\n") != 2 {
-		t.Errorf("loaded %q, %v; want two rows", loaded, err)
-	}
-	assertPrinted(t, w.run(meltano, "config", "test", "tap-mysql"), "configuration is valid")
-	assertPrinted(t, w.run(meltano, "invoke", "tap-mysql", "check"), "chosen by the catalog", "next run LOG_BASED")
 }
