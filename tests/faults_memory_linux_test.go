@@ -14,7 +14,7 @@ import (
 )
 
 // TestMemoryIsBounded sends more than the limit allows the tap to hold. TAP_FULL_SIZE=1 runs the sizes that
-// docs/guarantees.md quotes.
+// docs/testing.md quotes.
 func TestMemoryIsBounded(t *testing.T) {
 	t.Parallel()
 	rows, rowsLimit, blobs, blobsLimit := 500_000, 128<<20, 14, 256<<20

@@ -15,7 +15,7 @@ import (
 	"tap-mysql/tests/harness"
 )
 
-// TestVerifyAtScale spills to disk, and logs the times that docs/verify.md quotes. VERIFY_ROWS sets the size.
+// TestVerifyAtScale spills to disk, and logs the times that docs/testing.md quotes. VERIFY_ROWS sets the size.
 func TestVerifyAtScale(t *testing.T) {
 	const step, memoryLimit = 100_000, 256 << 20
 	rows, _ := strconv.Atoi(os.Getenv("VERIFY_ROWS"))
