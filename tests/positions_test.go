@@ -122,6 +122,25 @@ func TestUnrelatedMariaDBServersWhoseGTIDsCoincide(t *testing.T) {
 	assertCopies(t, twin, "gap in the log")
 }
 
+// Two servers that one script sets up in the same second can begin their logs with the same bytes. No test can make that
+// happen, so the bookmark is given the other's fingerprint.
+func TestUnrelatedMariaDBServersWhoseLogsBeginAlike(t *testing.T) {
+	t.Parallel()
+	setUp := func(item string) *harness.Pipeline {
+		server := testserver.Start(t, testserver.MariaDB, "--server-id=1")
+		server.Exec(t, `SET timestamp = 1700000000; CREATE DATABASE shop; USE shop;
+			CREATE TABLE orders (id INT PRIMARY KEY, item CHAR(3)); INSERT INTO orders VALUES (1, 'tea'); UPDATE orders SET item = '`+item+"'")
+		p := harness.Attach(t, server, "shop")
+		p.SetMethod(logBased)
+		p.Run()
+		return p
+	}
+	one, other := setUp("one"), setUp("two")
+	one.EditState("orders", harness.Bookmark{"log_fingerprint": other.Bookmark("orders").Text("log_fingerprint")})
+	one.Server = other.Server
+	assertCopies(t, one, "names another transaction")
+}
+
 func TestALocalTableOnAFilteredReplica(t *testing.T) {
 	t.Parallel()
 	for _, flavor := range positionFlavors(testserver.MariaDB) {

@@ -29,7 +29,7 @@ func (s *search) byGTID(ctx context.Context) (Location, error) {
 	case doubt != "" && s.onOtherNode:
 		return unusable(Foreign, "%s, as when a Galera node's own writes take numbers of the cluster's domain", doubt), nil
 	case doubt != "":
-		return unusable(Behind, "%s, so this server is unrelated to the one that was read, or that one was reset or restored", doubt), nil
+		return unrelated(doubt), nil
 	}
 	if found.OnOtherNode = s.onOtherNode; found.Position.Witnesses == "" {
 		found.Position.Witnesses = s.saved.Witnesses
@@ -38,20 +38,16 @@ func (s *search) byGTID(ctx context.Context) (Location, error) {
 	return found, err
 }
 
+func unrelated(doubt string) Location {
+	return unusable(Behind, "%s, so this server is unrelated to the one that was read, or that one was reset or restored", doubt)
+}
+
 // doubtHistory says why the saved GTIDs, which this server has, may name other transactions here, or gives "".
 func (s *search) doubtHistory(ctx context.Context) (string, error) {
 	saved, cluster := s.saved, s.log.settings.cluster
-	var proven position.GTID
-	for _, w := range parseWitnesses(saved.Witnesses) {
-		here, found, err := s.likenessOf(ctx, w.gtid)
-		switch {
-		case err != nil:
-			return "", err
-		case found && here.contradicts(w.likeness):
-			return fmt.Sprintf("the GTID %s names another transaction here than it did", w.gtid), nil
-		case found:
-			proven = w.gtid
-		}
+	proven, doubt, err := s.hearWitnesses(ctx)
+	if doubt != "" || err != nil {
+		return doubt, err
 	}
 	if s.onOtherNode && cluster.MixesDomains() {
 		// The position may end in a write of that node alone, so its very last transaction counts.
@@ -67,6 +63,22 @@ func (s *search) doubtHistory(ctx context.Context) (string, error) {
 		return fmt.Sprintf("the last transaction of the saved GTID set ran here at %s, after the position was saved", s.lastBegan.Format(time.RFC3339)), nil
 	}
 	return "", nil
+}
+
+// hearWitnesses gives the last of the position's witnesses that this server's log bears out, or says which one it contradicts.
+func (s *search) hearWitnesses(ctx context.Context) (proven position.GTID, doubt string, err error) {
+	for _, w := range parseWitnesses(s.saved.Witnesses) {
+		here, found, err := s.likenessOf(ctx, w.gtid)
+		switch {
+		case err != nil:
+			return proven, "", err
+		case found && here.contradicts(w.likeness):
+			return proven, fmt.Sprintf("the GTID %s names another transaction here than it did", w.gtid), nil
+		case found:
+			proven = w.gtid
+		}
+	}
+	return proven, "", nil
 }
 
 func (s *search) met(tx *transaction) { s.lastBegan = time.Unix(int64(tx.began), 0).UTC() }

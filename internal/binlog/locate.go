@@ -156,6 +156,12 @@ func (s *search) byFingerprint(ctx context.Context, fileEnd position.Offset) (fo
 	if err != nil || head.fingerprint(saved.Pos) != saved.Fingerprint {
 		return found, false, err
 	}
+	if saved.Node != s.log.settings.node {
+		// Two servers that one script set up in the same second have the same head.
+		if _, doubt, err := s.hearWitnesses(ctx); doubt != "" || err != nil {
+			return unrelated(doubt), true, err
+		}
+	}
 	if saved.Pos > fileEnd.Pos {
 		return unusable(Behind, "%s ends at byte %d, before the saved position %d, so the server has lost transactions "+
 			"in a crash or was restored from a backup", saved.File, fileEnd.Pos, saved.Pos), true, nil
