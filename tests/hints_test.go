@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -220,5 +221,52 @@ func TestHintsBeginAndEndWithoutACopy(t *testing.T) {
 	}
 	if held := h.pg.Rows(t, "SELECT jsonb_typeof(doc) FROM loaded.nulls WHERE _sdc_deleted_at IS NULL"); held[0][0] != "null" {
 		t.Errorf("JSON's null is held as %q", held)
+	}
+}
+
+// A hint moves the values that the loader holds, which are not the source's where a column has options.
+func TestHintsForColumnsWithOptions(t *testing.T) {
+	t.Parallel()
+	h := newHinted(t, testserver.MariaDB, logBased)
+	h.SetOption("*", "columns", map[string]any{
+		"name": map[string]any{"mask": "hash"}, "price": map[string]any{"as": "string"}, "*_at": map[string]any{"time_zone": "Asia/Tokyo"},
+		"*_card": map[string]any{"mask": "last4"}, "*_flag": map[string]any{"as": "boolean"},
+	})
+	isCopyDue := map[string]bool{
+		"RENAME COLUMN name TO title":                          false,
+		"MODIFY name VARCHAR(50)":                              false,
+		"ADD seen_at DATETIME DEFAULT '2020-02-29 10:00:00'":   false,
+		"ADD gift_card CHAR(8) DEFAULT '12345678'":             false,
+		"ADD paid_flag INT DEFAULT 1":                          false,
+		"RENAME COLUMN at TO made_at":                          true,
+		"RENAME COLUMN n TO credit_card":                       true,
+		"MODIFY price DECIMAL(9,4)":                            true,
+		"CHANGE day due_at DATETIME":                           true,
+		"RENAME COLUMN name TO n, RENAME COLUMN n TO name":     true,
+		"RENAME COLUMN price TO cost":                          false,
+		"RENAME COLUMN price TO n, RENAME COLUMN n TO price":   true,
+		"DROP name, ADD name VARCHAR(20) DEFAULT 'a constant'": false,
+	}
+	changes := slices.Sorted(maps.Keys(isCopyDue))
+	name := func(i int) string { return fmt.Sprint("t", i) }
+	for i := range changes {
+		h.create(name(i))
+	}
+	h.Exec("CREATE TABLE matched (id INT PRIMARY KEY, a_card INT, name INT, price INT, a_at DATETIME, a_flag INT); INSERT INTO matched (id) VALUES (1)")
+	h.sync()
+	first := h.State.Clone()
+	for i, clauses := range changes {
+		h.write(name(i))
+		h.Exec("ALTER TABLE %s %s", name(i), clauses)
+		h.write(name(i))
+	}
+	h.sync()
+	for i, clauses := range changes {
+		if isCopied := h.version(name(i)) != first.Bookmark(h.Stream(name(i))).Text("version"); isCopied != isCopyDue[clauses] {
+			t.Errorf("%s: copied is %v", clauses, isCopied)
+		}
+	}
+	if result := h.Command("verify", "--against", h.pg.URL()); result.ExitCode != 0 {
+		t.Errorf("%s\n%s\n%q", result.Stdout, result.LastLine(), changes)
 	}
 }
