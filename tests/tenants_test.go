@@ -249,8 +249,12 @@ func TestMembersMigrateOneByOne(t *testing.T) {
 				f.of(tenant).Exec("DELETE FROM orders WHERE id = 9; ALTER TABLE orders %s; INSERT INTO orders (id) VALUES (9); DELETE FROM orders WHERE id < 9 LIMIT 1", migration)
 				run := f.sync()
 				f.assertEqual("a", "b")
-				// The log has shown every delete, so the copy owes no warning.
-				f.assertNoWarnings("a", "b")
+				// The log has shown every delete, so the copy owes no warning. With no target named, the change of type does.
+				for _, warning := range slices.Concat(f.of("a").Bookmark("orders").Warnings(), f.of("b").Bookmark("orders").Warnings()) {
+					if !strings.Contains(warning, "column tax changed from int32 to number") {
+						t.Errorf("after %s of %s: %s", migration, tenant, warning)
+					}
+				}
 				for _, m := range ofType(run, oracle.TypeRecord) {
 					if !strings.Contains(m.Record.Field("_sdc_source_database"), f.db(tenant)) {
 						t.Errorf("%s of %s sent another's row: %s", migration, tenant, m.RawRecord)

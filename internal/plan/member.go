@@ -120,7 +120,7 @@ func (w *Work) MemberWarnings(b *bookmarks.Bookmark, canRetire bool, losses Loss
 		if stays {
 			steps = append(steps, step.Warn(warning))
 		}
-		return stays
+		return stays || slices.Contains(drift.AboutDestination(b.Warnings), warning)
 	})
 	isSure := losses == NoLosses && len(mended) == 0 && !w.Judge().FilterChanged(b) && w.Judge().Settings(b) == ""
 	if w.Stream.Member.IsSet() && !canRetire && (losses == LossesSeen || !IsFirstCopy(b) && !isSure) {
@@ -139,5 +139,5 @@ func (w *Work) keptRows(after string) string {
 			"in the target's table of %s, delete the rows %s, and remove this bookmark", after, member.Stream, whereMarked(member, member))
 	}
 	return fmt.Sprintf("the target keeps any row that is gone with no delete in the log after %s, "+
-		"because only target-pg, with activate_version on, can retire the rows of one member; run `tap-mysql verify --repair`", after)
+		"because only target-pg, with activate_version on, can retire the rows of one member; run `tap-mysql verify --repair` %s", after, drift.ThenClear)
 }
