@@ -46,6 +46,10 @@ linters:
           list-mode: lax
           deny: [*verify, &streams {pkg: tap-mysql/streams, desc: *up},
                  &scan {pkg: tap-mysql/internal/scan, desc: "only streams and the layers above it read both tables and the log"}]
+        split:
+          files: ["${base-path}/internal/split/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, {pkg: tap-mysql/internal/replay, desc: "only streams and the layers above it read both tables and the log"}]
         scan:
           files: ["${base-path}/internal/scan/*.go", "!$test"]
           list-mode: lax
@@ -139,7 +143,7 @@ linters:
           files: ["${base-path}/internal/memo/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/position, tap-mysql/internal/profile, tap-mysql/internal/spec, tap-mysql/internal/table]
+          allow: [tap-mysql/internal/keyset, tap-mysql/internal/position, tap-mysql/internal/profile, tap-mysql/internal/spec, tap-mysql/internal/table]
         singer-position-progress-textfile-spec:
           files: ["${base-path}/internal/{singer,position,progress,textfile,spec}/*.go", "!$test"]
           list-mode: lax

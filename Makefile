@@ -45,9 +45,10 @@ soak:
 	VERDICT_SEEDS=400 go test -count=1 -v ./tests -run '^TestVerdicts$$' -timeout 0
 	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run 'TestLoaderChaos|TestTenantChaos' -timeout 0
 	TAP_DESTINATION_ROUNDS=100 TAP_RUNNER_KILLS=300 go test -count=1 -v ./tests -run 'TestDestinationChaos|TestKilledRun' -timeout 0
+	TAP_SOAK_ROUNDS=30 TAP_DAGSTER=1 go test -count=1 ./tests -run 'TestSplitChaos|TestDagster' -timeout 0
 	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0
 
-# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader.
+# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader, Split.
 bench:
 	go test ./bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0
 

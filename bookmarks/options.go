@@ -60,7 +60,7 @@ func (b *Bookmark) withoutPrivateValues() *Bookmark {
 	if b.Mark != nil {
 		public.Mark = &Mark{Position: b.Mark.Position, KeyValue: b.Mark.KeyValue, Definition: b.Mark.Definition.WithLabelsHidden(private)}
 	}
-	if b.Copy != nil && slices.ContainsFunc(b.Copy.Key, func(name string) bool { return table.HasName(private, name) }) {
+	if b.Copy != nil && len(b.Copy.Ranges) > 0 && slices.ContainsFunc(b.Copy.Key, func(name string) bool { return table.HasName(private, name) }) {
 		public.Copy = &Copy{Key: b.Copy.Key, Ranges: []keyset.Range{{}}}
 	}
 	return &public

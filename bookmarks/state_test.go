@@ -90,6 +90,11 @@ func filled() Bookmark {
 			CascadeIndex: memo.CascadeIndex{
 				ID: "4OQHQAX5YPJA", Written: 9, Settled: 8, Pointers: "56b4a15b", Parts: []uint32{1, 2}, Pending: []uint32{3}, Since: positionAt(400), IsCopyLater: true,
 			},
+			Split: memo.Split{
+				Part:   spec.Part{Split: "abc", Number: 2, Count: 3, SequenceKey: 1 << 60, Server: uuid},
+				Shares: []memo.Share{{Part: 1, Ranges: []keyset.Range{{Last: keyset.Key{"4"}}, {After: keyset.Key{"9"}}}}, {Part: 3, Ranges: []keyset.Range{{}}, Sealed: "1:BBBB"}},
+			},
+			Owed:     &memo.Owed{From: positionAt(50), Definition: definition},
 			Revision: 7, ColumnIDs: memo.ColumnIDs{Added: 1, ByName: map[string]string{"title": "name", "name": "name#1"}},
 		},
 	}

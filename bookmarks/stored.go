@@ -17,9 +17,10 @@ const newestFormat = 2
 
 // formatVersion gives the lowest state_version whose readers understand the bookmark. One that knows nothing of merged
 // streams would send a member's later changes to a stream that lacks its rows, and one that knows nothing of hints would
-// lose the columns' ids, and trust a hint that was not carried out. One that knows nothing of column options would go on in the clear.
+// lose the columns' ids, and trust a hint that was not carried out. One that knows nothing of column options would go on in the clear,
+// and one that knows nothing of splits would take a part's ranges for the whole copy.
 func (b *Bookmark) formatVersion() whole {
-	if b.Memo.Member.IsSet() || b.Memo.HasChangedColumns() || b.Memo.Columns.IsSet() {
+	if b.Memo.Member.IsSet() || b.Memo.HasChangedColumns() || b.Memo.Columns.IsSet() || b.Memo.Split.Part.Split != "" || b.Memo.Owed != nil {
 		return 2
 	}
 	return 1
@@ -74,6 +75,7 @@ type stored struct {
 	storedMemo
 	storedColumns
 	storedDestination
+	storedSplit
 	storedLogTime
 }
 
@@ -93,6 +95,7 @@ func (b *Bookmark) encode() json.RawMessage {
 		Definition: storeDefinition(b.Definition), storedMemo: storeMemo(&b.Memo), storedColumns: storeColumns(&b.Memo.Columns),
 		storedDestination: storeDestination(&b.Memo.Destination), storedLogTime: storeLogTime(b.Memo.LogTime),
 	}
+	s.storedSplit = storeSplit(&b.Memo)
 	s.Digests, s.LogEvidence = s.digests(), storeEvidence(b.Position)
 	if b.Delivered.Known {
 		s.ValueOptions = storeValues(b.Delivered.Values)
@@ -129,7 +132,7 @@ func decode(raw json.RawMessage) (Bookmark, error) {
 			Table: string(s.Table), Omitted: s.Omitted, Retired: s.Retired, Withheld: s.Withheld,
 		},
 	}
-	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo, s.loadColumns, s.loadDestination, s.loadLogTime} {
+	for _, load := range []func(*Bookmark) error{s.loadMethods, s.loadPosition, s.loadCopy, s.loadMark, s.loadMemo, s.loadColumns, s.loadDestination, s.loadLogTime, s.loadSplit} {
 		if err := load(&b); err != nil {
 			return Bookmark{}, err
 		}

@@ -48,6 +48,8 @@ func (b *Bookmark) unfinishedWork() string {
 	switch {
 	case b.Recopy != "":
 		return "due: " + b.Recopy
+	case b.Copy != nil && b.Memo.Split.Part.Split != "":
+		return b.describeSplit()
 	case b.Copy != nil && len(b.Copy.Ranges) > 0 && b.Copy.Ranges[0].After != nil:
 		reached := fmt.Sprintf("past %s = %s", strings.Join(b.Copy.Key, ", "), strings.Join(b.Copy.Ranges[0].After, ", "))
 		if others := len(b.Copy.Ranges) - 1; others > 0 {

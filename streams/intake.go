@@ -143,6 +143,9 @@ func (in *intake) planMissing(ctx context.Context, e *entry, request plan.Reques
 func (in *intake) admit(e *entry) error {
 	if e.work == nil {
 		return nil
+	} else if e.work.IsIdle {
+		e.feed.Tell(e.work.Advice...)
+		return plan.ErrNoShare
 	}
 	if err := e.feed.Announce(e.work.Schema); err != nil {
 		delete(in.gone, e)
@@ -185,7 +188,7 @@ func (in *intake) listTasks(ctx context.Context) error {
 			}
 		}
 		from := in.source.Pool()
-		if in.log.Has(e.feed) {
+		if in.log.Has(e.feed) || in.job.Run.Part.IsSet() {
 			from = in.source.LogPool()
 		}
 		switch b := e.feed.Bookmark(); {

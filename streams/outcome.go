@@ -139,6 +139,8 @@ func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
 	case isGone:
 		e.feed.Tell(fmt.Sprintf("skipped %s: %v%s", wanted.Table, cause, s.suggestTable(ctx, e)))
 		e.phase, e.err = done, nil
+	case errors.Is(cause, plan.ErrNoShare):
+		e.phase = done
 	case errors.Is(cause, emit.ErrMustWait) && !follows:
 		e.feed.Tell(cause.Error())
 		e.phase = done

@@ -87,6 +87,8 @@ func (e *entry) preview(ctx context.Context, job *Job, base *baseline.Baseline) 
 	}
 	if errors.Is(err, plan.ErrTableGone) {
 		outlook.Plan, outlook.Problem = fmt.Sprintf("skip it (%v)", err), plan.RefuseMissing(request.Stream)
+	} else if errors.Is(err, plan.ErrNoShare) {
+		return outlook
 	} else if outlook.Problem = err; err == nil {
 		e.work = work
 	}

@@ -19,10 +19,13 @@ func (r *run) summarize() {
 			outcome = "failed"
 		case !e.feed.IsAnnounced():
 			outcome = "skipped"
-		case e.phase != done || b.Copy != nil || b.Recopy != "":
+		case e.phase != done || b.Copy != nil && (len(b.Copy.Ranges) > 0 || !r.job.Run.Part.IsSet()) || b.Recopy != "":
 			outcome = "stopped"
 		}
 		r.job.Health.Conclude(e.feed, e.work, outcome, e.err)
+		if outcome == "skipped" && r.job.Run.Part.IsSet() {
+			continue
+		}
 		if e.feed.IsQuiet() && e.phase != failed && len(b.Warnings) == 0 && (outcome == "synced" || r.job.Run.Follow) {
 			quiet++
 			continue

@@ -26,6 +26,7 @@ import (
 	"tap-mysql/internal/retry"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
+	"tap-mysql/internal/split"
 )
 
 // Job is one run's input.
@@ -71,7 +72,7 @@ func Sync(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	if r.cascades, err = cascade.Open(&job.Run); err != nil {
+	if r.cascades, err = cascade.Open(&r.job.Run); err != nil {
 		return err
 	}
 	defer r.cascades.Close()
@@ -95,7 +96,10 @@ func Sync(ctx context.Context, job Job) error {
 	return cmp.Or(err, r.failure())
 }
 
-func newRun(job Job) (*run, error) {
+func newRun(job Job) (_ *run, err error) {
+	if job.Run.Part, err = split.PartOf(job.State, job.Streams, job.Run.Follow); err != nil {
+		return nil, err
+	}
 	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run), streams: map[string]*emit.Stream{}, wasMerged: map[string]string{}}
 	r.job.masks = masks.NewTracker(job.Run.Columns, job.State, r.output.Bookmarks)
 	r.cadence = newCadence(r.output, job.Run)

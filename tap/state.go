@@ -51,6 +51,9 @@ func editState(path, glob string, out io.Writer, effect string, edit func(*bookm
 		return err
 	}
 	state := file.state
+	if part, _ := state.Part(); part.IsSet() { // A damaged bookmark is reported where it is edited.
+		return fault.Input("the state is %s of a split; edit the state that `tap-mysql state merge` prints", part)
+	}
 	names, err := matchBookmarks(state, glob)
 	if err != nil {
 		return err

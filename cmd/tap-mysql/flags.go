@@ -103,6 +103,9 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	if name == "max-age" || name == "strict" {
 		return fault.Input("--%s is a flag of state show; write it after those words", name)
 	}
+	if name == "parts" || name == "out" {
+		return fault.Input("--%s is a flag of state split; write it after those words", name)
+	}
 	var known []string
 	for _, flag := range slices.Concat(c.App.Flags, c.Command.Flags) {
 		known = append(known, "--"+flag.Names()[0])

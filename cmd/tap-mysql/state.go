@@ -18,9 +18,9 @@ func stateCommand() *cli.Command {
 	show.Flags = showFlags()
 	return &cli.Command{
 		Name:        "state",
-		Usage:       "show a state, or print an edited copy of it",
-		UsageText:   "tap-mysql state show|switch|resync|rewind|altered [--state FILE] [STREAM_GLOB] [METHOD|TIME]",
-		Description: "Without --state, the state is read from stdin. The file is never changed.",
+		Usage:       "show a state, print an edited copy of it, or split its copies among machines",
+		UsageText:   "tap-mysql state show|switch|resync|rewind|altered [--state FILE] [STREAM_GLOB] [METHOD|TIME]\n" + splitUsage + "\n" + mergeUsage,
+		Description: "Without --state, a state to show or edit is read from stdin. The file is never changed.",
 		Subcommands: []*cli.Command{
 			show,
 			stateSubcommand("switch", "[STREAM_GLOB] METHOD", "set streams to FULL_TABLE, INCREMENTAL or LOG_BASED", 1,
@@ -35,12 +35,13 @@ func stateCommand() *cli.Command {
 				}),
 			stateSubcommand("altered", "[STREAM_GLOB]", "say that the destination has been altered as a standing warning asks", 0,
 				func(_ *cli.Context, path, glob string) error { return tap.ConfirmAltered(path, glob, os.Stdout) }),
+			splitCommand(), mergeCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if err := refuseArguments(c); err != nil {
 				return err
 			}
-			return fault.Input("state needs a subcommand; add show, switch, resync, rewind or altered")
+			return fault.Input("state needs a subcommand; add show, switch, resync, rewind, altered, split or merge")
 		},
 	}
 }

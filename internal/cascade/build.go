@@ -122,7 +122,7 @@ func (b *builder) build(ctx context.Context, c *Child) error {
 			c.parts = append(c.parts, new(*shared))
 			continue
 		}
-		p := &part{layout: *need, store: c.keeper.index.NewPart(need.encode()), isPending: need.holdsLinks() || !isCopyDue}
+		p := &part{layout: *need, store: c.keeper.index.NewPart(need.encode()), isPending: need.holdsLinks() || !isCopyDue || c.keeper.isSplitting}
 		p.store.Use(stream)
 		if p.isPending {
 			b.hasScanned = true

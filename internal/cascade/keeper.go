@@ -34,6 +34,10 @@ type Keeper struct {
 	unclaimed map[string][]*index.Part
 	// id is the index's, and empty until a feed has been enrolled.
 	id string
+	// isPart is true in a run from a part of a split, which leaves all to the run after the merge.
+	isPart bool
+	// isSplitting is true if the copies that begin will be read by such parts.
+	isSplitting bool
 
 	// ledgers has an entry for each feed that has been vetted, which is nil without an index.
 	ledgers  map[*emit.Feed]*ledger
@@ -42,8 +46,8 @@ type Keeper struct {
 
 // Open opens the run's index. The caller closes the Keeper.
 func Open(run *spec.Run) (k *Keeper, err error) {
-	k = &Keeper{ledgers: map[*emit.Feed]*ledger{}}
-	if run.CascadeIndex == "" {
+	k = &Keeper{ledgers: map[*emit.Feed]*ledger{}, isPart: run.Part.IsSet(), isSplitting: run.IsSplitting}
+	if run.CascadeIndex == "" || k.isPart {
 		return k, nil
 	}
 	var secret convert.Secret
@@ -73,7 +77,7 @@ func (k *Keeper) Close() {
 
 // Vet checks, before a feed's first plan changes its bookmark, that the index has seen all that led there.
 func (k *Keeper) Vet(feed *emit.Feed) error {
-	if _, isVetted := k.ledgers[feed]; isVetted {
+	if _, isVetted := k.ledgers[feed]; isVetted || k.isPart {
 		return nil
 	}
 	b := feed.Bookmark()
@@ -154,7 +158,7 @@ func (k *Keeper) Enroll(ctx context.Context, base *baseline.Baseline, plans []Pl
 // concerns holds if the log is read for the feed, or may be after a switch from key queries whose rows have been indexed.
 func (k *Keeper) concerns(w *plan.Work) bool {
 	method := w.Bookmark.Method
-	return w.IsLogged && !w.IsGone && (method == spec.LogBased || w.Plan.FollowsLog || k.index != nil && method == spec.Incremental)
+	return !k.isPart && w.IsLogged && !w.IsGone && (method == spec.LogBased || w.Plan.FollowsLog || k.index != nil && method == spec.Incremental)
 }
 
 func (k *Keeper) commit() error {

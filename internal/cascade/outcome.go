@@ -158,7 +158,10 @@ func (j *judgement) isLaterThan(p *part, d doubt) bool {
 
 func (j *judgement) judgeRows(h *hop, serving []*part, d doubt) {
 	c := j.child
-	isCovered := slices.ContainsFunc(serving, func(p *part) bool { return !p.holdsLinks() && !p.isPending && j.isLaterThan(p, d) })
+	// What cascaded during the scan of a split had done so before the parts read any row.
+	isCovered := slices.ContainsFunc(serving, func(p *part) bool {
+		return !p.holdsLinks() && (!p.isPending || c.isCopyLater) && j.isLaterThan(p, d)
+	})
 	j.isBlind = j.isBlind || !isCovered
 	hasRows := slices.ContainsFunc(serving, func(p *part) bool { return !p.holdsLinks() })
 	if hasRows && d != lost && !h.isDelete && c.mayEscape(h) && !slices.Contains(j.outcome.byValue, h) {

@@ -96,7 +96,7 @@ func (f *Feed) IsAnnounced() bool { return f.isAnnounced.Load() }
 // Activate tells the target that a copy is whole, if that is wanted and retires none of its rows.
 func (f *Feed) Activate() error {
 	switch b := f.Bookmark(); {
-	case !f.CanRetire() || b.Unversioned:
+	case !f.CanRetire() || b.Unversioned || b.Memo.Split.Part.IsSet():
 		return nil
 	case f.Spec.Member.IsSet():
 		return f.activateMember(b.Version)

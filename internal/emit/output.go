@@ -45,6 +45,13 @@ func New(out io.Writer, state *bookmarks.State, run spec.Run) *Output {
 	return o
 }
 
+func (o *Output) nextSequenceKey() int64 {
+	if o.run.Part.IsSet() {
+		return o.run.Part.SequenceKey
+	}
+	return o.sequence.Add(1)
+}
+
 // State prints the bookmarks as they are now.
 func (o *Output) State() error {
 	o.printing.Lock()

@@ -28,7 +28,7 @@ var (
 // adapted gives the SCHEMA in the form that makes the loader choose the right columns.
 func (s *Stream) adapted(schema *singer.Schema) *singer.Schema {
 	adapted := *schema
-	adapted.Properties = slices.Clone(schema.Properties)
+	adapted.Properties, adapted.Split = slices.Clone(schema.Properties), s.output.run.Part.Split
 	for i, property := range adapted.Properties {
 		adapted.Properties[i].Schema = s.output.run.Target.Columns.Adapt(property.Schema)
 	}

@@ -108,7 +108,7 @@ func (w *Writer) finish(lines []byte, op Operation, deletedAt time.Time) error {
 	if w.shape.LogMetadata {
 		lines = append(append(lines, `,"`+rows.Operation+`":"`...), op...)
 		lines = append(lines, `","`+rows.SequenceKey+`":"`...)
-		lines = append(strconv.AppendInt(lines, w.buffer.output.sequence.Add(1), 10), '"')
+		lines = append(strconv.AppendInt(lines, w.buffer.output.nextSequenceKey(), 10), '"')
 	}
 	return w.buffer.add(append(append(lines, '}'), w.envelope.Tail...), w.feed, op)
 }

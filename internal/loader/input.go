@@ -230,12 +230,13 @@ func parseSchema(line []byte) (*pgtable.Schema, error) {
 		Schema struct {
 			Properties json.RawMessage `json:"properties"`
 		} `json:"schema"`
-		Key []string `json:"key_properties"`
+		Key   []string `json:"key_properties"`
+		Split string   `json:"x-split"`
 	}](line)
 	if err != nil {
 		return nil, err
 	}
-	schema, seen := new(pgtable.Schema), map[string]bool{}
+	schema, seen := &pgtable.Schema{Split: storable(message.Split)}, map[string]bool{}
 	for _, name := range message.Key {
 		schema.Key = append(schema.Key, storable(name))
 	}

@@ -40,6 +40,9 @@ type Memo struct {
 
 	Cascades     Cascades
 	CascadeIndex CascadeIndex
+	Split        Split
+	// Owed is nil unless a split has begun a copy without sending the deletes that precede it.
+	Owed *Owed
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.

@@ -92,6 +92,8 @@ type Work struct {
 	BeginsSpell bool
 	// IsGone is true if the table no longer exists. Only what the log holds of it can be sent.
 	IsGone bool
+	// IsIdle is true if the run is from a part that copies nothing of the table. It may not even be announced.
+	IsIdle bool
 
 	// Description says what will be done, from which bookmark, and why.
 	Description string
@@ -135,6 +137,9 @@ func newPlanner(r Request, s Source) *planner {
 // Make decides what to do with a stream. With an error, the work holds what was settled before it.
 func Make(ctx context.Context, r Request, s Source) (*Work, error) {
 	p, live := newPlanner(r, s), s.Table(r.Stream.Table)
+	if r.Run.Part.IsSet() {
+		return p.work, p.planPart(ctx, live)
+	}
 	if live == nil {
 		return p.work, ErrTableGone
 	}
@@ -290,6 +295,6 @@ func (p *planner) resumeCopy() bool {
 		}
 		b.Copy = &bookmarks.Copy{Key: index.Columns, Ranges: []keyset.Range{{After: keyset.Key{token}}}}
 	}
-	return len(b.Copy.Ranges) > 0 && slices.Equal(b.Copy.Key, index.Columns) &&
+	return (len(b.Copy.Ranges) > 0 || b.Memo.Split.IsMerged()) && slices.Equal(b.Copy.Key, index.Columns) &&
 		(b.Definition == nil || order.SortsLike(keyset.OrderOf(b.Definition, index.Columns)))
 }

@@ -89,6 +89,8 @@ func (t *Table) takeChange(ctx context.Context, c *rows.Change) error {
 	case c.Event.Rows.Doubtful, t.child.MustReread(c.Event):
 		t.sweep.loseTrack()
 		return t.Reread(ctx, c)
+	case t.isLate && c.MayRemove():
+		return t.rereadOrDelete(c, c.Before, c.Was)
 	case t.stage == deletesOnly && c.Removes():
 		return t.sendDelete(c)
 	case t.stage == deletesOnly:
@@ -223,6 +225,7 @@ func (t *Table) sendDelete(c *rows.Change) error {
 // one of a table that is gone or of a new member, whose excluded and masked columns cannot be followed through an ALTER.
 func (t *Table) mayShowWhole(verdict filter.Verdict) bool {
 	isUntraced := t.work.IsGone || t.work.Stream.Member.IsSet() && !t.work.Bookmark.Delivered.Known
+	isUntraced = isUntraced || t.isLate && t.hidesColumns()
 	return verdict == filter.In && (!isUntraced || t.stage != deletesOnly)
 }
 

@@ -62,6 +62,8 @@ type Dispatcher struct {
 	hasMovedTable bool
 	// rereadBytes is the size of all the keys and deletes that wait to be read again.
 	rereadBytes int
+	// debts are settled before any of the tables is read.
+	debts []debt
 }
 
 // New gives a Dispatcher with no tables. The caller closes it.
@@ -127,6 +129,9 @@ func (d *Dispatcher) wants(name table.Name) bool {
 // ReachStart brings every table up to the baseline, where the live tables hold. A table that changes after that stops its feed.
 func (d *Dispatcher) ReachStart(ctx context.Context, base *baseline.Baseline) error {
 	d.start = base.Start()
+	if err := d.sendOwed(ctx, base); err != nil {
+		return err
+	}
 	if err := d.advance(ctx, d.start.Offset); err != nil {
 		return err
 	}

@@ -44,6 +44,8 @@ type Table struct {
 	// name is the table's in the log.
 	name  table.Name
 	stage stage
+	// isLate is true if the deletes come after rows of the copy that they should have preceded.
+	isLate bool
 
 	// from is where the feed's own reading starts. The reader may start earlier, for others.
 	from     position.Position
@@ -99,6 +101,9 @@ func newTable(work *plan.Work, feed *emit.Feed, base *baseline.Baseline) *Table 
 // Add has the log read for a feed from its bookmark, if its plan says so, or if a copy is due and deletes may be owed.
 func (d *Dispatcher) Add(ctx context.Context, work *plan.Work, feed *emit.Feed, base *baseline.Baseline) error {
 	b := &work.Bookmark
+	if err := d.noteOwed(ctx, work, feed, base); err != nil {
+		return err
+	}
 	t := newTable(work, feed, base)
 	owesDeletes := work.IsLogged && len(work.Shape.Key) > 0 && b.Method != spec.FullTable &&
 		(work.Saved.IsUsable() || b.Mark != nil || !b.SyncedAt.IsZero())

@@ -44,6 +44,9 @@ type Copy struct {
 // Tasks gives a task for each range that is left.
 func (c *Copy) Tasks() []Task {
 	c.left = slices.Clone(c.Feed.Bookmark().Copy.Ranges)
+	if len(c.left) == 0 {
+		return []Task{{c.Feed, c.end}} // The parts of a split have read it all.
+	}
 	tasks := make([]Task, len(c.left))
 	for i, r := range c.left {
 		c.ranges = append(c.ranges, NewRangeCursor(c.Work.Shape, r))
@@ -162,14 +165,18 @@ func (r *copyRange) finish(ctx context.Context) error {
 	if err := r.checkOrderHeld(ctx); err != nil {
 		return err
 	}
+	return c.end(ctx, r.worker)
+}
+
+func (c *Copy) end(_ context.Context, k *worker) error {
 	if err := c.Feed.Activate(); err != nil {
 		return err
 	}
 	c.Feed.Progress.EndCopy()
-	if err := r.worker.buffer.Commit(c.Feed, step.EndCopy()); err != nil {
+	if err := k.buffer.Commit(c.Feed, step.EndCopy()); err != nil {
 		return err
 	}
-	return r.worker.pool.atSafePoint()
+	return k.pool.atSafePoint()
 }
 
 // checkOrderHeld catches an ALTER between two chunks that sorted the key another way, so that rows were passed over.

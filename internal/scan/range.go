@@ -72,9 +72,7 @@ func (c *RangeCursor) findMiddle(ctx context.Context, from rows.Source, previous
 		return nil, err
 	}
 	if len(c.order) == 1 && c.order[0].IsInteger() && previous != nil {
-		highest := query
-		highest.OrderBy += " DESC"
-		end, err := c.shape.Probe(ctx, from, highest)
+		end, err := c.highest(ctx, from)
 		if err != nil || end == nil {
 			return nil, err
 		}
@@ -87,6 +85,16 @@ func (c *RangeCursor) findMiddle(ctx context.Context, from rows.Source, previous
 		}
 	}
 	query.Offset = pagesAhead * pageRows
+	return c.shape.Probe(ctx, from, query)
+}
+
+// highest gives the last key of what is left, or nil. The key must be of one column.
+func (c *RangeCursor) highest(ctx context.Context, from rows.Source) (keyset.Key, error) {
+	query, err := c.query(c.left, 1)
+	if err != nil {
+		return nil, err
+	}
+	query.OrderBy += " DESC"
 	return c.shape.Probe(ctx, from, query)
 }
 

@@ -23,6 +23,8 @@ type Schema struct {
 	ReplicationKey string
 	// Columns is the hint that goes just before it, or nil.
 	Columns *Columns
+	// Split names the split that the sender is a part of, whose other parts may be loaded into the same table meanwhile.
+	Split string
 }
 
 // Line gives the message.
@@ -37,6 +39,9 @@ func (s *Schema) Line() []byte {
 	line = fmt.Appendf(line, `}},"key_properties":%s`, quoteAll(s.Key))
 	if s.ReplicationKey != "" {
 		line = fmt.Appendf(line, `,"bookmark_properties":[%s]`, Quote(s.ReplicationKey))
+	}
+	if s.Split != "" {
+		line = fmt.Appendf(line, `,"x-split":%s`, Quote(s.Split))
 	}
 	return append(line, "}\n"...)
 }

@@ -123,6 +123,10 @@ type Run struct {
 	CascadeIndex string
 	// Batch is nil when copies are sent as records.
 	Batch *Batch
+	// Part is set if the run's state is a part of a split.
+	Part Part
+	// IsSplitting is true for the run that makes a split. Its records are thrown away, and its copies are left to the parts.
+	IsSplitting bool
 }
 
 // ActivationOvertakes reports whether the target will act on ACTIVATE_VERSION ahead of the records that it still holds.

@@ -38,6 +38,7 @@ func digestPointers(b *bookmarks.Bookmark) string {
 	text := fmt.Appendln(nil, b.Version, b.Position.Offset, b.Copy != nil)
 	switch isPrivate := func(name string) bool { return table.HasName(b.Memo.Columns.Private, name) }; {
 	case b.Copy == nil:
+	case b.Memo.Split.Part.Split != "": // The index was filled by a scan, whatever the parts have read.
 	case slices.ContainsFunc(b.Copy.Key, isPrivate):
 		text = fmt.Appendln(text, b.Memo.Columns.SealedRanges)
 	default:

@@ -25,7 +25,7 @@ func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unvers
 		b.SyncedMethod, b.SyncedAt = b.Method, now
 		b.Position, b.Shadow, b.Mark, b.Bridging = start, position.Position{}, nil, false
 		b.Memo.Overlap, b.Memo.Receipts, b.Memo.Unconfirmed = position.Position{}, nil, nil
-		b.Memo.ColumnIDs, b.Memo.Revision = memo.ColumnIDs{}, 0
+		b.Memo.ColumnIDs, b.Memo.Revision, b.Memo.Split = memo.ColumnIDs{}, 0, memo.Split{}
 		ForgetKey(b.Key.Column).Apply(b)
 		b.Copy, b.Memo.Columns.SealedRanges = &bookmarks.Copy{Ranges: []keyset.Range{{}}}, ""
 		if index := judge.Shape.PagingIndex(); index != nil {
@@ -49,7 +49,13 @@ func NoteOverlap(until position.Position) Step {
 	return Step{func(b *bookmarks.Bookmark) { b.Memo.Overlap = until }}
 }
 
-// EndCopy notes that the copy is whole, and has been activated if that was due.
+// EndCopy notes that the copy is whole, and has been activated if that was due. In a part of a split it only has no ranges left.
 func EndCopy() Step {
-	return Step{func(b *bookmarks.Bookmark) { b.Copy, b.Memo.Columns.SealedRanges = nil, "" }}
+	return Step{func(b *bookmarks.Bookmark) {
+		if b.Memo.Columns.SealedRanges = ""; b.Memo.Split.Part.IsSet() {
+			b.Copy = &bookmarks.Copy{Key: b.Copy.Key}
+		} else {
+			b.Copy, b.Memo.Split = nil, memo.Split{}
+		}
+	}}
 }

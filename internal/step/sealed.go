@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/keyset"
@@ -11,7 +12,7 @@ import (
 )
 
 // The ranges of a copy by a private key are not stored as they are. With a secret they are stored sealed, as a list of
-// [after, last] pairs.
+// [after, last] pairs. A merge, which has no secret, puts the lists of its parts side by side.
 
 // sealPurpose ties sealed ranges to one copy.
 func sealPurpose(b *bookmarks.Bookmark) string {
@@ -34,8 +35,12 @@ func sealRanges(shape *rows.Shape, b *bookmarks.Bookmark) {
 func UnsealCopy(shape *rows.Shape) Step {
 	return Step{func(b *bookmarks.Bookmark) {
 		var pairs [][2]keyset.Key
-		if plain, ok := shape.Secret.Unseal(sealPurpose(b), b.Memo.Columns.SealedRanges); !ok || json.Unmarshal(plain, &pairs) != nil {
-			return
+		for sealed := range strings.SplitSeq(b.Memo.Columns.SealedRanges, " ") {
+			var some [][2]keyset.Key
+			if plain, ok := shape.Secret.Unseal(sealPurpose(b), sealed); !ok || json.Unmarshal(plain, &some) != nil {
+				return
+			}
+			pairs = append(pairs, some...)
 		}
 		b.Copy = &bookmarks.Copy{Key: b.Copy.Key}
 		for _, pair := range pairs {

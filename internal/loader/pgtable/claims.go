@@ -40,10 +40,24 @@ func (t *Table) claim(ctx context.Context, c *Conn, members []string) error {
 	if len(members) == 0 {
 		return nil
 	}
+	claimFor := t.take
+	if t.schema.Split != "" {
+		claimFor = t.takeForSplit
+	}
+	if err := claimFor(ctx, c, members); err != nil {
+		return err
+	}
+	for _, member := range members {
+		t.claimed[member] = true
+	}
+	return nil
+}
+
+func (t *Table) take(ctx context.Context, c *Conn, members []string) error {
 	claims, list := t.name.beside(claimsTable), jsonList(members)
 	take := recurring(`INSERT INTO `+claims+` AS c SELECT $1, member, $3 FROM json_array_elements_text($2) AS member ORDER BY member
 		ON CONFLICT (name, member) DO UPDATE SET loader = excluded.loader
-		WHERE c.loader = excluded.loader OR c.loader NOT IN (SELECT loader FROM (`+liveLoaders+`) AS live)`, t.name.Table, list, t.db.id)
+		WHERE c.loader = excluded.loader OR c.loader NOT IN (SELECT loader FROM (`+liveLoaders+`) AS live)`, t.name.Table, list, t.owner())
 	deadline := time.Now().Add(t.db.settings.LockTimeout)
 	for tries := 0; ; tries++ {
 		results, err := c.queryAll(ctx, take)
@@ -51,7 +65,7 @@ func (t *Table) claim(ctx context.Context, c *Conn, members []string) error {
 			return err
 		}
 		if int(results[0].CommandTag.RowsAffected()) == len(members) {
-			break
+			return nil
 		}
 		if time.Now().After(deadline) {
 			return t.rivalError(ctx, c, list)
@@ -61,16 +75,12 @@ func (t *Table) claim(ctx context.Context, c *Conn, members []string) error {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	for _, member := range members {
-		t.claimed[member] = true
-	}
-	return nil
 }
 
 func (t *Table) rivalError(ctx context.Context, c *Conn, members string) error {
 	rival, err := c.value(ctx, `SELECT CASE member WHEN '' THEN '' ELSE ', the member ' || member END || ', from server process ' || pid
 		FROM `+t.name.beside(claimsTable)+` JOIN (`+liveLoaders+`) AS live USING (loader)
-		WHERE name = $1 AND member IN (SELECT json_array_elements_text($2)) AND loader <> $3`, t.name.Table, members, t.db.id)
+		WHERE name = $1 AND member IN (SELECT json_array_elements_text($2)) AND loader <> $3`, t.name.Table, members, t.owner())
 	if err != nil {
 		return err
 	}
@@ -81,7 +91,7 @@ func (t *Table) rivalError(ctx context.Context, c *Conn, members string) error {
 func (t *Table) fence(members []string) statement {
 	return recurring(`SELECT FROM `+t.name.beside(claimsTable)+`
 		WHERE name = $1 AND member = ANY (ARRAY(SELECT json_array_elements_text($2))) AND loader = $3 FOR SHARE`,
-		t.name.Table, jsonList(members), t.db.id)
+		t.name.Table, jsonList(members), t.owner())
 }
 
 var errClaimLost = errors.New("another loader has taken the table over while this one was cut off; " +

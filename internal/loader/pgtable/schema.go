@@ -15,6 +15,8 @@ type Schema struct {
 	Properties []singer.Property
 	Key        []string
 	Columns    *singer.Columns
+	// Split names the split that the tap runs a part of, or is empty.
+	Split string
 }
 
 // The columns that every table has.
