@@ -1,7 +1,6 @@
 package bookmarks
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,12 +16,5 @@ func TestSampleWithCascadesOpensWhole(t *testing.T) {
 	if len(keys) != 3 || keys[1].OnDelete != table.SetNull || keys[1].OnUpdate != table.Cascade || !slices.Equal(keys[1].ParentColumns, []string{"name"}) ||
 		len(heads) != 4 || !heads[0].Definition.IsOpen || len(b.Memo.CascadeIndex.Parts) != 2 {
 		t.Errorf("it reads as %+v", b.Memo)
-	}
-	before, _ := parseObject(state.bookmarks["sample-comments"])
-	after, _ := parseObject(b.encode())
-	for key, raw := range before {
-		if !bytes.Equal(raw, after[key]) {
-			t.Errorf("%s was %s, and is written back as %s", key, raw, after[key])
-		}
 	}
 }

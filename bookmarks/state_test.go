@@ -161,16 +161,36 @@ func TestSampleOfAMemberOpensWhole(t *testing.T) {
 	if b.Memo.Member != want || state.SentAs(name) != "orders" || len(b.Memo.Unconfirmed) != 1 || b.Edits != (Edits{}) {
 		t.Errorf("it reads as %+v", b)
 	}
-	before, _ := parseObject(state.bookmarks[name])
-	after, _ := parseObject(b.encode())
-	for key, raw := range before {
-		if !bytes.Equal(raw, after[key]) {
-			t.Errorf("%s was %s, and is written back as %s", key, raw, after[key])
-		}
+}
+
+func TestSampleWithHintsOpensWhole(t *testing.T) {
+	state := must(Parse(must(os.ReadFile(filepath.Join("testdata", "v2-hints.json")))))
+	if ids := must(state.Get("shop-orders")).Memo.ColumnIDs; ids.Of("title") != "item" || ids.Of("tax") != "tax#1" || ids.Of("id") != "id" {
+		t.Errorf("the ids read as %+v", ids)
 	}
 }
 
 // The samples were written by the tap. They are never regenerated: every later release must read them.
+func TestEverySampleIsWrittenBackAsItWas(t *testing.T) {
+	paths := must(filepath.Glob(filepath.Join("testdata", "v*.json")))
+	if len(paths) == 0 {
+		t.Fatal("there is no sample")
+	}
+	for _, path := range paths {
+		state := must(Parse(must(os.ReadFile(path))))
+		for _, name := range state.Names() {
+			b := must(state.Get(name))
+			before, _ := parseObject(state.bookmarks[name])
+			after, _ := parseObject(b.encode())
+			for key, raw := range before {
+				if !bytes.Equal(raw, after[key]) {
+					t.Errorf("%s: %s was %s, and is written back as %s", path, key, raw, after[key])
+				}
+			}
+		}
+	}
+}
+
 func TestSamplesOfFormatVersion1OpenWhole(t *testing.T) {
 	for name, want := range map[string]struct{ plan, work string }{
 		"finished":        {"read log", ""},
@@ -185,13 +205,6 @@ func TestSamplesOfFormatVersion1OpenWhole(t *testing.T) {
 		plan := Decide(&b, Facts{Standing: Usable, CopyResumable: true})
 		if work := must(state.Summary("shop-orders")).Copy; inWords(plan) != want.plan || work != want.work || b.Edits != (Edits{}) {
 			t.Errorf("%s: plan %q, work %q and edits %+v, want %+v", name, inWords(plan), work, b.Edits, want)
-		}
-		before, _ := parseObject(state.bookmarks["shop-orders"])
-		after, _ := parseObject(b.encode())
-		for key, raw := range before {
-			if !bytes.Equal(raw, after[key]) {
-				t.Errorf("%s: %s was %s, and is written back as %s", name, key, raw, after[key])
-			}
 		}
 	}
 }
