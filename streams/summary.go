@@ -50,6 +50,8 @@ func tellNotices(feed *emit.Feed) {
 		{feed.Notices.InvalidDates.Load(), "zero or invalid dates were sent as null"},
 		{feed.Notices.OddBooleans.Load(), "TINYINT(1) values other than 0 and 1 were sent as true; set tinyint1_as_boolean to false to keep the numbers"},
 		{feed.Notices.InvalidText.Load(), "values held bytes that are not valid in their column's character set or type, and were sent with replacements"},
+		{feed.Notices.StandIns.Load(), "keys held an invalid date or text with no exact form in Unicode, and were sent with stand-ins: " +
+			"dates from 0001-01-02 on, and private-use characters; correct the rows to be rid of them"},
 	} {
 		if notice.count > 0 {
 			feed.TellCounted(notice.warning, notice.count)

@@ -189,8 +189,8 @@ var streamErrors = []trouble{
 	},
 	{
 		says: "key column `d` holds", exitCode: 1,
-		provoke: inTurn(syncing(logBased, "CREATE TABLE t (id INT, v INT, d DATE DEFAULT '2024-01-01', PRIMARY KEY (id, d)); "+firstThree),
-			running("SET sql_mode = ''; INSERT INTO t VALUES (4, 4, '0000-00-00')")),
+		provoke: inTurn(syncing(logBased, "CREATE TABLE t (id INT, v INT, d ENUM('', 'a') DEFAULT 'a', PRIMARY KEY (id, d)); "+firstThree),
+			running("SET sql_mode = ''; INSERT INTO t VALUES (4, 4, 0)")),
 		remedies: remedies{"choose other key properties": func(p *patient) { p.nameKeyProperties("id") }},
 	},
 	{

@@ -259,8 +259,8 @@ func TestWarningCoversEveryTruncateOfARun(t *testing.T) {
 func TestCorrectedRowLetsTheStreamGoOn(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ name, table, bad, cause, correction string }{
-		{"a zero date in the key", "id INT, d DATE, PRIMARY KEY (id, d)", "(2, '0000-00-00')", "correct the row", "UPDATE t SET d = '2024-01-02' WHERE id = 2"},
-		{"such a row deleted", "id INT, d DATE, PRIMARY KEY (id, d)", "(2, '0000-00-00')", "correct the row", "DELETE FROM t WHERE id = 2"},
+		{"an invalid label in the key", "id INT, d ENUM('', '2024-01-01'), PRIMARY KEY (id, d)", "(2, 0)", "correct the row", "UPDATE t SET d = '2024-01-01' WHERE id = 2"},
+		{"such a row deleted", "id INT, d ENUM('', '2024-01-01'), PRIMARY KEY (id, d)", "(2, 0)", "correct the row", "DELETE FROM t WHERE id = 2"},
 		{"a large value made small", "id INT PRIMARY KEY, d TEXT", "(2, REPEAT('x', 20000))", "max_record_bytes", "UPDATE t SET d = 'x' WHERE id = 2"},
 		{"a large value deleted", "id INT PRIMARY KEY, d TEXT", "(2, REPEAT('x', 20000))", "max_record_bytes", "DELETE FROM t WHERE id = 2"},
 		{"a large value with no key", "id INT, d TEXT", "(2, REPEAT('x', 20000))", "max_record_bytes", "DELETE FROM t WHERE id = 2"},

@@ -247,21 +247,21 @@ func TestChangedValuesWarnOnceARun(t *testing.T) {
 	}
 }
 
-func TestKeyThatWouldBeNullFailsItsStreamAlone(t *testing.T) {
+func TestKeyThatTwoRowsCouldShareFailsItsStreamAlone(t *testing.T) {
 	t.Parallel()
 	p := onMySQL84(t)
-	p.Exec("CREATE TABLE by_day (day DATE PRIMARY KEY); CREATE TABLE by_flag (flag TINYINT(1) PRIMARY KEY)")
+	p.Exec("CREATE TABLE by_label (label ENUM('', 'a') PRIMARY KEY); CREATE TABLE by_flag (flag TINYINT(1) PRIMARY KEY)")
 	p.SetMethod(logBased)
 	p.Run()
-	p.Exec("%s; INSERT INTO by_day VALUES ('0000-00-00'); INSERT INTO by_flag VALUES (0), (1), (2)", typecase.Session)
+	p.Exec("%s; INSERT INTO by_label VALUES (0); INSERT INTO by_flag VALUES (0), (1), (2)", typecase.Session)
 	// The log fails twice, since a failure must not move the bookmark past the row. Then a copy fails.
 	for _, keepState := range []bool{true, true, false} {
 		if !keepState {
 			p.State = nil
 		}
 		run := p.TryRun()
-		run.AssertFailed(1, "by_day", "key column `day`", "0000-00-00")
-		run.AssertSent("by_day", 0, 0)
+		run.AssertFailed(1, "by_label", "key column `label`", "an empty label")
+		run.AssertSent("by_label", 0, 0)
 		p.AssertEqualsSource("by_flag")
 	}
 }

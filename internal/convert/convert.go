@@ -161,7 +161,7 @@ func (f Fingerprint) HasSecret() bool { return strings.Contains(string(f), " sec
 // Reading gives the options for the codec that Codec is to wrap. A value's text does not depend on the value options, so
 // that a hash stays the same when they change.
 func (c *Conversion) Reading(o value.Options) value.Options {
-	o.Values, o.BareBytes, o.IsMasked = spec.Values{}, true, c.options.Mask != ""
+	o.Values, o.BareBytes = spec.Values{}, true
 	return o
 }
 

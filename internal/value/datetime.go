@@ -58,13 +58,15 @@ func (k datetime) codec(read func(cell []byte) (packed.Datetime, bool)) Codec {
 			switch {
 			case !ok || !moment.InRange():
 				return dst, k.misfit()
-			case !moment.OnCalendar():
+			case moment.OnCalendar():
+			case k.InKey:
+				k.Notices.StandIns.Add(1)
+				moment.Date = moment.StandIn()
+			default:
 				k.Notices.InvalidDates.Add(1)
-				if k.IsMasked {
-					return k.appendNull(dst, "an invalid date")
-				}
-				return k.appendNull(dst, "the invalid date "+string(moment.AppendDate(nil)))
-			case dateOnly:
+				return append(dst, "null"...), nil
+			}
+			if dateOnly {
 				return append(moment.AppendDate(append(dst, '"')), '"'), nil
 			}
 			dst = moment.AppendClock(moment.AppendDate(append(dst, '"')), 'T')
@@ -98,12 +100,17 @@ func (k datetime) literal(token string) (string, bool) {
 var datetimePattern = regexp.MustCompile(
 	`^(\d{4})-(\d\d)-(\d\d)(?:[Tt ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)? ?(?:[Zz]|UTC|([-+])([01]\d|2[0-3])(?::?([0-5]\d))?)?)?$`)
 
-// tokenOf moves a time with an offset to UTC, which is how records label both DATETIME and TIMESTAMP. A DATE
-// is the day as written.
 func (k datetime) tokenOf(in input) (string, bool) {
-	parts := datetimePattern.FindStringSubmatch(in.text)
+	moment, ok := k.parse(in.text)
+	return string(k.appendToken(nil, moment)), ok
+}
+
+// parse moves a time with an offset to UTC, which is how records label both DATETIME and TIMESTAMP. A DATE
+// is the day as written.
+func (k datetime) parse(text string) (packed.Datetime, bool) {
+	parts := datetimePattern.FindStringSubmatch(text)
 	if parts == nil {
-		return "", false
+		return packed.Datetime{}, false
 	}
 	part := func(i int) uint8 { return uint8(numberOrZero(parts[i])) }
 	moment := packed.Datetime{
@@ -118,7 +125,7 @@ func (k datetime) tokenOf(in input) (string, bool) {
 		ok = ok && moment.OnCalendar()
 		moment = shifted(moment, offset)
 	}
-	return string(k.appendToken(nil, moment)), ok && moment.InRange()
+	return moment, ok && moment.InRange()
 }
 
 func shifted(m packed.Datetime, by time.Duration) packed.Datetime {

@@ -113,7 +113,9 @@ func storesString(column *table.Column, stored table.Stored, charBytes int) bool
 
 func (k text) codec() Codec {
 	codec := Codec{JSON: k.appendUTF8, Token: k.appendToken}
-	if !k.charset.IsUTF8() {
+	if k.InKey {
+		codec.JSON = k.keyWriter()
+	} else if !k.charset.IsUTF8() {
 		codec.JSON = k.converting(k.appendUTF8)
 	}
 	if k.column.Type == "char" {

@@ -37,8 +37,6 @@ type Options struct {
 	MySQL57 bool
 	// BareBytes has a column of bytes append them as they are, in place of JSON, for a caller that converts them.
 	BareBytes bool
-	// IsMasked keeps even an invalid value out of errors.
-	IsMasked bool
 	// Notices may be nil.
 	Notices *Notices
 }
@@ -51,6 +49,8 @@ type Notices struct {
 	OddBooleans atomic.Int64
 	// InvalidText had characters replaced, or was not JSON in a JSON column and was written as a string.
 	InvalidText atomic.Int64
+	// StandIns were written in a key, for an invalid date or for text with no exact form in Unicode.
+	StandIns atomic.Int64
 }
 
 // Property is the JSON Schema of a column. It always allows null.

@@ -77,7 +77,7 @@ func TestTokenText(t *testing.T) {
 	}
 }
 
-func TestLossesAreCountedAndRefusedInKeys(t *testing.T) {
+func TestLossesAreCountedAndKeptApartInKeys(t *testing.T) {
 	boolean := plainSample("tinyint", mysql.MYSQL_TYPE_TINY)
 	boolean.column.Length = 1
 	const refused = ""
@@ -89,10 +89,11 @@ func TestLossesAreCountedAndRefusedInKeys(t *testing.T) {
 	}{
 		{boolean, "\x01", "true", "1", [3]int64{}},
 		{boolean, "\xff", "true", "-1", [3]int64{0, 1, 0}},
-		{plainSample("date", mysql.MYSQL_TYPE_DATE), "\x00\x00\x00", "null", refused, [3]int64{1, 0, 0}},
-		{textSample("utf8mb4", utf8mb4ID), "a\xff", "\"a\uFFFD\"", refused, [3]int64{0, 0, 1}},
-		{textSample("cp1250", 26), "\x81", `"?"`, refused, [3]int64{0, 0, 1}},
-		{textSample("cp932", 95), "\xed\x40", `"纊"`, refused, [3]int64{}},
+		{plainSample("date", mysql.MYSQL_TYPE_DATE), "\x00\x00\x00", "null", `"0001-01-02T00:00:00+00:00"`, [3]int64{1, 0, 0}},
+		{textSample("utf8mb4", utf8mb4ID), "a\xff", "\"a\uFFFD\"", "\"a\U000F00FF\"", [3]int64{0, 0, 1}},
+		{textSample("cp1250", 26), "\x81", `"?"`, "\"\U000F0081\"", [3]int64{0, 0, 1}},
+		{textSample("cp932", 95), "\xed\x40", `"纊"`, "\"\U000FED40\"", [3]int64{}},
+		{textSample("gb18030", 248), "\xfe\x39\xfe\x39", `"?"`, refused, [3]int64{0, 0, 1}},
 		{textSample("cp932", 95), "\xfa\x5c", `"纊"`, `"纊"`, [3]int64{}},
 		{plainSample("json", mysql.MYSQL_TYPE_JSON), "", "null", refused, [3]int64{}},
 		{plainSample("geometry", mysql.MYSQL_TYPE_GEOMETRY), "", "null", refused, [3]int64{}},

@@ -7,6 +7,7 @@ import (
 
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/table"
 	"tap-mysql/internal/value"
 )
 
@@ -35,8 +36,10 @@ func (c *changedRows) has(ctx context.Context, t *tally, label []byte) (bool, er
 	if len(c.hashes) == 0 {
 		return false, nil
 	}
-	_, found := slices.BinarySearch(c.hashes, keyHash(keyOf(c.stream.Shape, label)))
-	return found, nil
+	return slices.ContainsFunc(keysOf(c.stream.Shape, label), func(key keyset.Key) bool {
+		_, found := slices.BinarySearch(c.hashes, keyHash(key))
+		return found
+	}), nil
 }
 
 func (c *changedRows) list(ctx context.Context) (exact bool, err error) {
@@ -57,24 +60,36 @@ func (c *changedRows) compact() {
 	c.hashes = slices.Compact(c.hashes)
 }
 
-// keyOf gives a label's tokens, or nil for a destination's key that the source's columns could not hold. A converted
-// column has its text in place of a token, as in rows.Encoder.SentKey.
-func keyOf(shape *rows.Shape, label []byte) keyset.Key {
-	var key keyset.Key
-	order := shape.Key
+// keysOf gives the keys that a label may mean: none if the source's columns could not hold it, and several if it looks
+// like a stand-in.
+func keysOf(shape *rows.Shape, label []byte) []keyset.Key {
+	keys := []keyset.Key{nil}
 	for i, part := range items(label) {
-		if shape.Conversion(order[i].Name) != nil {
-			key = append(key, rows.SentText(part))
-			continue
+		var longer []keyset.Key
+		for _, token := range tokensOf(shape, shape.Key[i], part) {
+			for _, key := range keys {
+				longer = append(longer, append(slices.Clip(key), token))
+			}
 		}
-		token, err := value.TokenOf(order[i], part)
-		if err == nil {
-			_, err = value.Literal(order[i], token)
-		}
-		if err != nil {
-			return nil
-		}
-		key = append(key, token)
+		keys = longer
 	}
-	return key
+	return keys
+}
+
+// tokensOf gives a converted column's text in place of a token, as rows.Encoder.SentKey does.
+func tokensOf(shape *rows.Shape, column *table.Column, part []byte) (tokens []string) {
+	if shape.Conversion(column.Name) != nil {
+		return []string{rows.SentText(part)}
+	}
+	if token, ok := value.TokenBehind(column, part); ok {
+		tokens = append(tokens, token)
+	}
+	token, err := value.TokenOf(column, part)
+	if err == nil {
+		_, err = value.Literal(column, token)
+	}
+	if err == nil {
+		tokens = append(tokens, token)
+	}
+	return tokens
 }

@@ -56,7 +56,7 @@ func (m *mender) add(ctx context.Context, label []byte, isExtra bool) error {
 	side := m.fresh
 	if isExtra {
 		side = m.delivered
-	} else if keyOf(m.stream.Shape, label) == nil {
+	} else if keysOf(m.stream.Shape, label) == nil {
 		// The source has the row, and would seem not to if it cannot be asked for it.
 		m.tally.result.Unrepairable++
 		return nil
@@ -151,9 +151,7 @@ func (m *mender) readWaiting(ctx context.Context, visit rows.Visitor) error {
 func (m *mender) waitingKeys() []keyset.Key {
 	var keys []keyset.Key
 	for _, label := range m.waiting {
-		if key := keyOf(m.stream.Shape, label); key != nil {
-			keys = append(keys, key)
-		}
+		keys = append(keys, keysOf(m.stream.Shape, label)...)
 	}
 	return keys
 }

@@ -38,6 +38,8 @@ type Charset struct {
 type converter interface {
 	decode(dst, text []byte) ([]byte, Fidelity)
 	encode(dst []byte, r rune) ([]byte, bool)
+	// codeLength gives the bytes that the first character takes.
+	codeLength(text []byte) int
 }
 
 var charsets = map[string]*Charset{

@@ -20,6 +20,17 @@ func (utf8Text) decode(dst, text []byte) ([]byte, Fidelity) {
 
 func (utf8Text) encode(dst []byte, r rune) ([]byte, bool) { return utf8.AppendRune(dst, r), true }
 
+// surrogateLead starts half of a UTF-16 pair, which the server lets a UTF-8 column hold as one character.
+const surrogateLead = 0xED
+
+func (utf8Text) codeLength(text []byte) int {
+	if len(text) >= 3 && text[0] == surrogateLead && text[1]&0xE0 == 0xA0 && !utf8.RuneStart(text[2]) {
+		return 3
+	}
+	_, size := utf8.DecodeRune(text)
+	return size
+}
+
 // utf16Text is UTF-16 or, without pairs, UCS-2.
 type utf16Text struct {
 	order interface {
@@ -50,7 +61,16 @@ func (u utf16Text) encode(dst []byte, r rune) ([]byte, bool) {
 	return dst, true
 }
 
+func (u utf16Text) codeLength(text []byte) int {
+	if u.pairs && len(text) >= 4 && utf16.DecodeRune(rune(u.order.Uint16(text)), rune(u.order.Uint16(text[2:]))) != utf8.RuneError {
+		return 4
+	}
+	return min(2, len(text))
+}
+
 type utf32Text struct{}
+
+func (utf32Text) codeLength(text []byte) int { return min(4, len(text)) }
 
 func (utf32Text) decode(dst, text []byte) ([]byte, Fidelity) {
 	fidelity := Exact
