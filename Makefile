@@ -37,7 +37,7 @@ soak:
 	TAP_NEWER_MARIADB=1 go test -count=1 -parallel 4 ./tests -run 'TestEachMethod|TestFollow|TestSwitch|Type' -timeout 0
 	TAP_SOAK_KILLS=500 go test -count=1 -v ./tests -run TestChaos -timeout 0
 	TAP_ALL_FLAVORS=1 go test -count=1 -parallel 4 ./tests -run 'Renamed|ListOfFiles|UncleanStop|NamesOtherTransactions|Upkeep|Optimize' -timeout 0
-	TAP_CASCADE_SEEDS=50 go test -count=1 -parallel 4 ./tests -run TestRandomCascades -timeout 0
+	TAP_ALL_FLAVORS=1 TAP_CASCADE_SEEDS=50 go test -count=1 -parallel 4 ./tests -run 'Cascade|EmptyPartition|StandIns' -timeout 0
 	TAP_ALL_FLAVORS=1 go test -count=1 ./internal/cascade
 	MASK_SEEDS=200 go test -count=1 -parallel 4 ./tests -run TestNoMaskedValueGetsOut -timeout 0
 	TAP_BOOKMARK_SEEDS=1000 go test -count=1 -parallel 4 ./tests -run TestTwoBookmarks -timeout 0
@@ -48,7 +48,7 @@ soak:
 	TAP_SOAK_ROUNDS=30 TAP_DAGSTER=1 go test -count=1 ./tests -run 'TestSplitChaos|TestDagster' -timeout 0
 	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0
 
-# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader, Split.
+# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader, Split, Cascades.
 bench:
 	go test ./bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0
 

@@ -20,16 +20,23 @@ import (
 	"tap-mysql/tests/oracle"
 )
 
-var cascadeFlavors = []testserver.Flavor{testserver.MySQL57, testserver.MySQL84, testserver.MySQL96, testserver.MariaDB}
+// cascadeFlavors gives the usual flavors, or with TAP_ALL_FLAVORS one of each way to treat foreign keys.
+func cascadeFlavors(usual ...testserver.Flavor) []testserver.Flavor {
+	if os.Getenv("TAP_ALL_FLAVORS") != "" {
+		return []testserver.Flavor{testserver.MySQL57, testserver.MySQL84, testserver.MySQL96, testserver.MariaDB}
+	}
+	return usual
+}
 
 // TestRandomCascades runs random writes on random graphs of foreign keys, among kills and replays. TAP_CASCADE_SEEDS says
 // how many graphs each server gets, and TAP_CASCADE_SEED which is the first.
 func TestRandomCascades(t *testing.T) {
 	t.Parallel()
 	first, seeds := numberFromEnv(t, "TAP_CASCADE_SEED", 1), numberFromEnv(t, "TAP_CASCADE_SEEDS", 1)
-	for at, flavor := range cascadeFlavors {
+	flavors := cascadeFlavors(bothProducts...)
+	for at, flavor := range flavors {
 		for n := range seeds {
-			seed := first + n*len(cascadeFlavors) + at
+			seed := first + n*len(flavors) + at
 			t.Run(fmt.Sprintf("%s/%d", flavor, seed), func(t *testing.T) {
 				t.Parallel()
 				newCascadeTrial(t, testserver.Shared(t, flavor), uint64(seed)).run()

@@ -3,6 +3,7 @@ package tests
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func syncExactly(t *testing.T, p *harness.Pipeline, tables ...string) *harness.R
 
 func TestWithoutAnIndexOnlyAPossibleCascadeIsAnswered(t *testing.T) {
 	t.Parallel()
-	for _, flavor := range []testserver.Flavor{testserver.MySQL57, testserver.MariaDB} {
+	for _, flavor := range slices.DeleteFunc(cascadeFlavors(testserver.MariaDB), func(f testserver.Flavor) bool { return f == testserver.MySQL96 }) {
 		t.Run(string(flavor), func(t *testing.T) {
 			p := newForum(t, flavor, false)
 			check := p.Command("check")
@@ -193,7 +194,7 @@ func TestCascadesThroughKeysOfEveryKind(t *testing.T) {
 		"VARCHAR(5) COLLATE utf8mb4_bin":     {"'a'", "'A'", "'😀'"},
 		"VARCHAR(5) COLLATE utf8_general_ci": {"'é'", "' '", "'\\\\'"},
 	}
-	harness.OnEach(t, []testserver.Flavor{testserver.MySQL57, testserver.MariaDB}, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, cascadeFlavors(testserver.MariaDB), func(t *testing.T, p *harness.Pipeline) {
 		onEach := func(statements string) (tables []string) {
 			for kind, values := range kinds {
 				name := strings.ToLower(strings.NewReplacer(" ", "", "(", "", ")", "", ",", "", "'", "").Replace(kind))

@@ -36,6 +36,7 @@ func TestSakilaArrivesWhole(t *testing.T) {
 			// This pipeline starts on empty tables, so that every row reaches it through the log.
 			fromLog := harness.Attach(t, server, "sakila")
 			fromLog.SetMethod(logBased)
+			useIndex(t, fromLog)
 			fromLog.Run()
 			server.RunScript(t, data[0])
 			if rentals := server.Value(t, "SELECT COUNT(*) FROM sakila.rental"); rentals != "16044" {
@@ -57,6 +58,23 @@ func TestSakilaArrivesWhole(t *testing.T) {
 					}
 				})
 			}
+			checkSakilaCascades(t, fromLog)
 		})
 	}
+}
+
+// Sakila's keys cascade on update, and a payment loses its rental when that is deleted.
+func checkSakilaCascades(t *testing.T, p *harness.Pipeline) {
+	p.Exec(`UPDATE actor SET actor_id = 999 WHERE actor_id = 1; UPDATE film SET film_id = 5000 WHERE film_id = 1;
+		UPDATE category SET category_id = 99 WHERE category_id = 1; UPDATE customer SET customer_id = 9000 WHERE customer_id = 1;
+		UPDATE country SET country_id = 900 WHERE country_id = 44; UPDATE language SET language_id = 9 WHERE language_id = 1;
+		UPDATE store SET store_id = 7 WHERE store_id = 1; UPDATE rental SET rental_id = 90000 WHERE rental_id = 76;
+		DELETE FROM rental WHERE customer_id = 2`)
+	run := p.Run()
+	for _, table := range sakilaTables {
+		p.AssertEqualsSource(table)
+		p.AssertNoWarnings(table)
+		run.AssertNoReload(table, 3000)
+	}
+	run.AssertSent("payment", 32+27, 0)
 }
