@@ -81,8 +81,8 @@ linters:
           files: ["${base-path}/internal/step/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit]
-        hint-drift-merge-repkey-throttle:
-          files: ["${base-path}/internal/{hint,drift,merge,repkey,throttle}/*.go", "!$test"]
+        partition-hint-drift-merge-repkey-throttle:
+          files: ["${base-path}/internal/{partition,hint,drift,merge,repkey,throttle}/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, *plan, *baseline, *emit, {pkg: tap-mysql/internal/step, desc: *up}]
         runner-statefile:

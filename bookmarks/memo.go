@@ -1,6 +1,7 @@
 package bookmarks
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -29,11 +30,12 @@ type storedMemo struct {
 	ColumnIDs storedColumnIDs `json:"column_ids"`
 
 	storedCascades
+	EmptyPartitions storedPartitions `json:"empty_partitions"`
 }
 
 func storeMemo(m *memo.Memo) storedMemo {
 	s := storedMemo{KeyTyped: flag(m.IsKeyTyped), QueryBegan: text(formatTime(m.QueryBegan)), Gone: flag(m.IsGone), ColumnIDs: storeColumnIDs(m)}
-	s.storedCascades = storeCascades(m)
+	s.storedCascades, s.EmptyPartitions = storeCascades(m), storePartitions(&m.EmptyPartitions)
 	if m.Floor != nil {
 		s.FloorPosition, s.FloorValue = storePosition(m.Floor.From), m.Floor.Value
 	}
@@ -51,7 +53,7 @@ func storeMemo(m *memo.Memo) storedMemo {
 func (s *storedMemo) loadMemo(b *Bookmark) (err error) {
 	m := &b.Memo
 	m.IsKeyTyped, m.IsGone = bool(s.KeyTyped), bool(s.Gone)
-	if err := s.loadCascades(m); err != nil {
+	if err := cmp.Or(s.loadCascades(m), s.EmptyPartitions.load(&m.EmptyPartitions)); err != nil {
 		return err
 	}
 	if s.FloorPosition != nil && b.Mark != nil {

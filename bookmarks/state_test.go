@@ -87,6 +87,7 @@ func filled() Bookmark {
 				}, {Name: "unseen"}},
 				Heads: []memo.Head{{Table: table.Name{Database: "c", Table: "d"}, Definition: definition}},
 			},
+			EmptyPartitions: memo.EmptyPartitions{At: "here", Column: "day", Function: "year", Partitions: []memo.Partition{{Name: "p", First: -1 << 63, Last: 2023}}},
 			CascadeIndex: memo.CascadeIndex{
 				ID: "4OQHQAX5YPJA", Written: 9, Settled: 8, Pointers: "56b4a15b", Parts: []uint32{1, 2}, Pending: []uint32{3}, Since: positionAt(400), IsCopyLater: true,
 			},

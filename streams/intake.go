@@ -79,7 +79,10 @@ func (in *intake) run(ctx context.Context) (err error) {
 	if err := in.cascades.Build(ctx, in.plans(), in.scans.ReadWhole); err != nil {
 		return err
 	}
-	return in.listTasks(ctx)
+	if err := in.listTasks(ctx); err != nil {
+		return err
+	}
+	return in.log.FindEmptyPartitions(ctx)
 }
 
 func tablesOf(entries []*entry) []table.Name {

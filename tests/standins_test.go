@@ -17,8 +17,8 @@ const oddKeys = `SET sql_mode = 'ALLOW_INVALID_DATES';
 	INSERT INTO times VALUES (0, 0, 1), ('0000-00-00 00:00:00.000001', 0, 2), (0, '2024-01-02', 3), ('2023-02-30 01:02:03', 0, 4);
 	CREATE TABLE codes (k CHAR(1) COLLATE cp1250_bin PRIMARY KEY, v INT);
 	INSERT INTO codes VALUES (X'81', 1), (X'83', 2), (X'88', 3), ('?', 4);
-	CREATE TABLE halves (k VARCHAR(1) COLLATE utf8mb4_bin PRIMARY KEY, v INT);
-	INSERT INTO halves VALUES (X'EDA080', 1), (X'EDA081', 2), (X'EDB080', 3), (X'EFBFBD', 4)`
+	CREATE TABLE halves (k VARCHAR(1) COLLATE ucs2_bin PRIMARY KEY, v INT);
+	INSERT INTO halves VALUES (X'D800', 1), (X'D801', 2), (X'DC00', 3), (X'FFFD', 4)`
 
 var oddKeyTables = []string{"days", "times", "codes", "halves"}
 
@@ -63,7 +63,7 @@ func TestVerifyFindsTheRowBehindAStandIn(t *testing.T) {
 	p.Exec(oddKeys)
 	p.SetMethod(logBased)
 	p.RunInto(target)
-	against := []string{"verify", "--against", pg.URL(), "--schema", harness.TargetSchema}
+	against := []string{"verify", "--against", pg.URL()}
 	for _, table := range oddKeyTables {
 		p.Exec("UPDATE %s SET v = 7 WHERE v = 3", table)
 	}

@@ -29,6 +29,7 @@ func (s *statement) alter() []Step {
 		s.take()
 	}
 	s.accept("NOWAIT")
+	partitions := readPartitionEdit(s.rest())
 	for !s.done() && !a.readFinalClause(&s.cursor) {
 		a.clauses++
 		clause := s.takeTo(",")
@@ -40,7 +41,11 @@ func (s *statement) alter() []Step {
 	if s.garbled && a.touchesColumns() {
 		a.fail(errCharset)
 	}
-	return a.steps()
+	steps := a.steps()
+	if len(steps) == 1 && !s.garbled && (steps[0].Kind == Reindex || steps[0].Kind == Truncate) {
+		steps[0].Partitions = partitions
+	}
+	return steps
 }
 
 func (a *alteration) steps() []Step {

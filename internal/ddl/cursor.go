@@ -27,6 +27,14 @@ func (c *cursor) peek(n int) token {
 
 func (c *cursor) done() bool { return c.peek(0).kind == endToken }
 
+// rest gives a cursor over all that is left, and takes nothing.
+func (c *cursor) rest() *cursor {
+	for c.lexer != nil {
+		c.peek(len(c.ahead))
+	}
+	return &cursor{ahead: c.ahead}
+}
+
 func (c *cursor) take() token {
 	next := c.peek(0)
 	if next.kind != endToken {

@@ -58,6 +58,7 @@ type Step struct {
 	// AddedKeys are the foreign keys that an ALTER adds and that cascade. DroppedKeys names the constraints that it drops.
 	AddedKeys   []table.ForeignKey
 	DroppedKeys []string
+	Partitions  PartitionEdit
 
 	// edits is what Apply works from.
 	edits *edits

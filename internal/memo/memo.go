@@ -43,6 +43,8 @@ type Memo struct {
 	Split        Split
 	// Owed is nil unless a split has begun a copy without sending the deletes that precede it.
 	Owed *Owed
+
+	EmptyPartitions EmptyPartitions
 }
 
 // Floor bounds the values at which a spell's key queries started. See repkey.Proof.

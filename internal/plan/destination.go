@@ -13,6 +13,7 @@ import (
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/drift"
 	"tap-mysql/internal/memo"
+	"tap-mysql/internal/partition"
 	"tap-mysql/internal/profile"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -189,7 +190,11 @@ func (p *planner) foreseeTruncate(ctx context.Context) error {
 	}
 	entries, _, err := p.entriesSinceBookmark(ctx)
 	name := p.source.LogName(w.Stream.Table)
-	if err != nil || !slices.ContainsFunc(stepsOf(entries), func(s ddl.Step) bool { return s.Kind == ddl.Truncate && s.Touches(name) }) {
+	// If a row has entered an empty partition meanwhile, the reader finds that out, and the activation waits for the next run.
+	takesRows := func(s ddl.Step) bool {
+		return s.Kind == ddl.Truncate && s.Touches(name) && !partition.RemovesOnly(b.Memo.EmptyPartitions, &s)
+	}
+	if err != nil || !slices.ContainsFunc(stepsOf(entries), takesRows) {
 		return err
 	}
 	return p.answer(drift.Truncate, "the table, or a partition of it, was emptied or exchanged")

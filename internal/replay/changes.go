@@ -40,7 +40,11 @@ func (d *Dispatcher) takeRows(ctx context.Context, event *binlog.Event) error {
 }
 
 func (t *Table) takeRows(ctx context.Context, event *binlog.Event) error {
-	if t.hasHad(event) || t.overlap.holds(event) {
+	if t.hasHad(event) {
+		return nil
+	}
+	if t.overlap.holds(event) {
+		t.empty.Forget()
 		return nil
 	}
 	if event.Rows.Map.Name != t.name {
@@ -50,6 +54,7 @@ func (t *Table) takeRows(ctx context.Context, event *binlog.Event) error {
 	t.losses.hasLived = true
 	if err := t.findDecoder(ctx, event); err != nil || t.decoding.decoder == nil {
 		t.sweep.loseTrack()
+		t.empty.Forget()
 		return err
 	}
 	t.decoding.hasDecoded = true
@@ -74,6 +79,7 @@ func (t *Table) warnOfUnsteadyColumn(at time.Time) {
 }
 
 func (t *Table) takeChange(ctx context.Context, c *rows.Change) error {
+	t.empty.TakeChange(t.work.Shape.Table, c)
 	if err := t.Filter(ctx, c); err != nil {
 		return err
 	}

@@ -49,6 +49,11 @@ func (d *Dispatcher) takeStatement(ctx context.Context, event *binlog.Event) err
 	}
 	return d.each(touched, func(t *Table) error {
 		for i := 0; i < len(steps) && t.stage != ended; i++ {
+			if isAnswered, err := t.followPartitions(&steps[i], event); err != nil {
+				return err
+			} else if isAnswered {
+				continue
+			}
 			if err := t.takeStep(ctx, &steps[i], event); err != nil {
 				return err
 			}

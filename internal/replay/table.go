@@ -13,6 +13,7 @@ import (
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/memo"
+	"tap-mysql/internal/partition"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/position"
 	"tap-mysql/internal/spec"
@@ -65,6 +66,7 @@ type Table struct {
 	// child is nil if the table is gone.
 	child    *cascade.Child
 	nextCopy pendingCopy
+	empty    partition.Empty
 
 	rereads rereads
 	keys    sentKeys
@@ -117,6 +119,9 @@ func (d *Dispatcher) Add(ctx context.Context, work *plan.Work, feed *emit.Feed, 
 	t.history.columnIDs = b.Memo.ColumnIDs
 	if err := t.findStart(ctx, b); err != nil {
 		return t.stop(err)
+	}
+	if t.sweep == nil {
+		t.empty = partition.Resume(b.Memo.EmptyPartitions, b.Position)
 	}
 	if err := t.watchParents(ctx, d); err != nil {
 		return t.stop(err)
@@ -182,7 +187,7 @@ func (t *Table) save(at position.Position) error {
 	}
 	t.sweep = nil
 	steps := []step.Step{step.AdvanceLog(t.work.Shape, at, h.definition, h.shadow), step.NoteColumnIDs(h.columnIDs)}
-	steps = append(steps, t.child.Steps(at.Offset)...)
+	steps = append(append(steps, t.child.Steps(at.Offset)...), step.NoteEmptyPartitions(t.empty.At(at)))
 	if t.overlap.isPassedAt(at.Offset) {
 		t.overlap, steps = nil, append(steps, step.NoteOverlap(position.Position{}))
 	}
@@ -192,6 +197,7 @@ func (t *Table) save(at position.Position) error {
 // answer applies the stream's policy to a problem by which rows may also have gone.
 func (t *Table) answer(cause drift.Cause, problem string, at time.Time) error {
 	t.losses.noteProblem()
+	t.empty.Forget()
 	return t.applyPolicy(cause, problem, at)
 }
 

@@ -117,7 +117,7 @@ func (c *Conn) readWhole(ctx context.Context, within scope, expected []table.Nam
 // readTables gives as doubtful the tables that show no columns, which are left out, or lack their key.
 func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, doubtful []table.Name, err error) {
 	found = tableSet{}
-	err = c.eachRow(ctx, within, "TABLES", "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION", func(name table.Name, row Row) {
+	err = c.eachRow(ctx, within, "TABLES", "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION, CREATE_OPTIONS", func(name table.Name, row Row) {
 		if kind := row.Text(0); kind == "SEQUENCE" || kind == "TEMPORARY" {
 			return
 		}
@@ -127,6 +127,7 @@ func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, do
 		if row.Text(0) == "SYSTEM VERSIONED" {
 			t.RowEnd = table.HiddenRowEnd
 		}
+		t.IsPartitioned = strings.Contains(row.Text(4), "partitioned")
 		t.RoundsFloats = c.server.Relative == Vitess
 		t.OnMySQL57 = !c.server.MariaDB && c.server.Major < 8
 		found[c.server.Fold(name)] = t

@@ -92,6 +92,7 @@ type Table struct {
 	// LogsVirtualsEarly is true if the server may log virtual columns as they were before a trigger changed the row.
 	LogsVirtualsEarly bool
 	IsView            bool
+	IsPartitioned     bool
 	Engine            string
 	EstimatedRows     int64
 	// OnMySQL57 marks a table of MySQL 5.7, which prints JSON numbers in its own way.

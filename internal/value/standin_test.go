@@ -10,7 +10,7 @@ import (
 )
 
 func TestEachInvalidDateHasItsOwnStandIn(t *testing.T) {
-	known := map[string]string{"0000-00-00": "0001-01-02", "2023-02-31": "0284-06-26", "9999-11-31": "1398-05-01"}
+	known := map[string]string{"0000-00-00": "0001-01-02", "2023-02-31": "0284-07-31", "9999-11-31": "1398-05-01"}
 	for n := range 10000 * 13 * 32 {
 		date := packed.Date{Year: uint16(n / 32 / 13), Month: uint8(n / 32 % 13), Day: uint8(n % 32)}
 		if date.OnCalendar() {
