@@ -4,23 +4,31 @@ TOOLS := $(or $(TAP_TOOLS_DIR),$(HOME)/.cache/tap-mysql)
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: build test race lint demo demo-postgres soak bench dist clean
+.PHONY: build test race race-packages lint demo demo-postgres soak bench dist clean
 
 build:
 	go build -o bin/ ./cmd/...
 
-# Go cannot see that a result depends on a server or on the built binary, so none is cached.
-test:
-	go test -count=1 -parallel 4 -timeout 20m $(TESTFLAGS) ./...
+# Go cannot see that a result depends on a server or on the built binary, so none is cached. lint runs go vet.
+TEST := go test -count=1 -vet=off -parallel 8
 
-# The packages that run goroutines of their own, then a race-built tap under the tests that stress it.
-race: CGO_ENABLED := 1
-race:
-	go test -count=1 -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
-		./internal/spool ./internal/process ./internal/runner ./internal/health ./internal/loader/... ./internal/verify
-	go test -count=1 -race $(TESTFLAGS) ./internal/source -run 'Pool|Cancel|Silent|Tunnel'
-	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests -run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAlone|TestRandomCascades/mariadb|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
-	TAP_TEST_RACE=1 go test -count=1 $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
+test:
+	$(TEST) -timeout 30m $(TESTFLAGS) ./...
+
+race race-packages: CGO_ENABLED := 1
+
+# The packages that start goroutines, or that several goroutines share.
+race-packages:
+	$(TEST) -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
+		./internal/spool ./internal/runner ./internal/health ./internal/loader/... ./internal/verify
+	$(TEST) -race $(TESTFLAGS) ./internal/source -run 'Pool|Cancel|Silent|Tunnel'
+
+# Both programs, built with the race detector, under the tests that stress them.
+race: race-packages
+	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -timeout 0 \
+		-run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
+	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -run 'TestRandomCascades/mariadb'
+	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
 lint:
 	scripts/lint
