@@ -21,7 +21,7 @@ race race-packages: CGO_ENABLED := 1
 race-packages:
 	$(TEST) -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
 		./internal/spool ./internal/runner ./internal/health ./internal/loader/... ./internal/verify
-	$(TEST) -race $(TESTFLAGS) ./internal/source -run 'Pool|Cancel|Silent|Tunnel'
+	$(TEST) -race $(TESTFLAGS) ./internal/source -run 'Tunnel|BadNetwork|EndTheConnection|Clock'
 
 # Both programs, built with the race detector, under the tests that stress them.
 race: race-packages

@@ -125,7 +125,7 @@ func startWriters(t *testing.T, p *harness.Pipeline, seed uint64) (stop func()) 
 					t.Error(err)
 					return
 				}
-				statements = randomTransaction(random, p.Server.Flavor, fmt.Sprintf("'writer%d'", id))
+				statements = randomTransaction(random, p.Server.Flavor, fmt.Sprintf("'%s-%d'", p.Database, id))
 			}
 		})
 	}
