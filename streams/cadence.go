@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"tap-mysql/internal/emit"
 	"tap-mysql/internal/spec"
 )
 
@@ -12,7 +13,9 @@ type statePrinter interface {
 	State() error
 	HasRecords() bool
 	HasUnsaved() bool
+	Unsaved() emit.Unsaved
 	Nudge() error
+	Flush() error
 }
 
 // cadence is the one clock that says when a STATE is due. It is safe for concurrent use.
@@ -22,16 +25,31 @@ type cadence struct {
 	follows  bool
 	// nudgeEvery is how often a STATE is followed by what makes the target load, or 0 for never.
 	nudgeEvery time.Duration
+	// recordsWait is the longest that a large STATE is put off while it would account for records.
+	recordsWait time.Duration
+	// isAwaited reports whether the runner needs a STATE, to have the target load or to hear that it has.
+	isAwaited func() bool
 
-	mu           sync.Mutex
-	last, nudged time.Time
-	printed      int
+	mu sync.Mutex
+	// last is when a STATE was last due, and rounds counts those times. A large one is not printed each time.
+	last, printed, nudged time.Time
+	rounds                int
+	isHurried             bool
 	// isMovingKeys is true while a STATE that is due waits for the replication keys.
 	isMovingKeys bool
 }
 
-func newCadence(out statePrinter, run spec.Run) *cadence {
-	c := &cadence{out: out, interval: run.StateInterval, follows: run.Follow, last: time.Now()}
+const (
+	// smallState is the size up to which a STATE is printed whenever it is due.
+	smallState = 32 << 10
+	// idleBytesPerSecond bounds the larger ones that no other output pays for. It comes to 0.7 GB a day.
+	idleBytesPerSecond = 8000
+)
+
+// newCadence takes a function that reports whether some output has not been delivered.
+func newCadence(out statePrinter, run spec.Run, isWaiting func() bool) *cadence {
+	c := &cadence{out: out, interval: run.StateInterval, follows: run.Follow, recordsWait: run.FlushInterval, last: time.Now()}
+	c.isAwaited = func() bool { return run.HasRunner && run.FlushInterval > 0 && isWaiting() }
 	if run.Follow && run.FlushInterval > 0 && (run.HasRunner || run.Target.IsKnown()) {
 		// A flush comes with a STATE. The runner makes its own.
 		if c.interval = min(c.interval, run.FlushInterval); !run.HasRunner {
@@ -67,20 +85,37 @@ func (c *cadence) atSafePoint() error {
 	if !c.isDue() || !c.follows && !c.out.HasUnsaved() {
 		return nil
 	}
-	err := c.out.State()
-	if err == nil && c.nudgeEvery > 0 && time.Since(c.nudged) >= c.nudgeEvery {
+	var err error
+	nudges := c.nudgeEvery > 0 && time.Since(c.nudged) >= c.nudgeEvery
+	if c.isWorthPrinting(nudges) {
+		c.printed, c.isHurried, err = time.Now(), false, c.out.State()
+	} else {
+		err = c.out.Flush()
+	}
+	if err == nil && nudges {
 		c.nudged, err = time.Now(), c.out.Nudge()
 	}
 	c.last = time.Now()
-	c.printed++
+	c.rounds++
 	return err
+}
+
+// isWorthPrinting needs the lock. With thousands of streams a STATE is megabytes, so one that only moves the bookmarks along
+// waits until time and other output have paid for it, unless someone needs it.
+func (c *cadence) isWorthPrinting(nudges bool) bool {
+	if c.isHurried || c.interval == 0 || c.isAwaited() {
+		return true
+	}
+	u, waited := c.out.Unsaved(), time.Since(c.printed)
+	earned := max(smallState, waited.Seconds()*idleBytesPerSecond+float64(u.MessageBytes))
+	return u.HasNews || float64(u.StateBytes) <= earned || u.HasRecords && (nudges || waited >= c.recordsWait)
 }
 
 // hurry makes a STATE due now.
 func (c *cadence) hurry() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.last = time.Now().Add(-c.interval)
+	c.last, c.isHurried = time.Now().Add(-c.interval), true
 }
 
 // turn is one party's view of the cadence: it has something to do for each STATE, whoever prints that.
@@ -92,15 +127,15 @@ type turn struct {
 func (c *cadence) turn() *turn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return &turn{cadence: c, seen: c.printed}
+	return &turn{cadence: c, seen: c.rounds}
 }
 
-// IsDue reports whether a STATE is due, or has been printed since this party last had its turn.
+// IsDue reports whether a STATE is due, or has been due since this party last had its turn.
 func (t *turn) IsDue() bool {
 	c := t.cadence
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.isDue() || c.printed != t.seen
+	return c.isDue() || c.rounds != t.seen
 }
 
 // AtSafePoint ends the turn, with a STATE if one is due.
@@ -109,7 +144,7 @@ func (t *turn) AtSafePoint() error {
 	err := c.atSafePoint()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t.seen = c.printed
+	t.seen = c.rounds
 	return err
 }
 

@@ -102,7 +102,7 @@ func newRun(job Job) (_ *run, err error) {
 	}
 	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run), streams: map[string]*emit.Stream{}, wasMerged: map[string]string{}}
 	r.job.masks = masks.NewTracker(job.Run.Columns, job.State, r.output.Bookmarks)
-	r.cadence = newCadence(r.output, job.Run)
+	r.cadence = newCadence(r.output, job.Run, job.Health.IsWaiting)
 	if !job.Run.Follow {
 		r.job.Scout = nil
 	}

@@ -3,6 +3,7 @@ package tests
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -62,10 +63,15 @@ func peakMemory(t *testing.T, p *harness.Pipeline, state harness.State, records 
 		t.Fatal(err)
 	}
 	defer process.Kill()
-	lines := bufio.NewScanner(stdout)
-	lines.Buffer(make([]byte, 32<<20), 32<<20)
-	for records > 0 && lines.Scan() {
-		if bytes.HasPrefix(lines.Bytes(), []byte(`{"type":"RECORD"`)) {
+	lines := bufio.NewReaderSize(stdout, 1<<20)
+	for records > 0 && err == nil {
+		var line []byte
+		line, err = lines.ReadSlice('\n')
+		isRecord := bytes.HasPrefix(line, []byte(`{"type":"RECORD"`))
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = lines.ReadSlice('\n')
+		}
+		if isRecord && err == nil {
 			records--
 		}
 	}

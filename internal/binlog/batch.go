@@ -1,5 +1,7 @@
 package binlog
 
+import "tap-mysql/internal/room"
+
 // batch holds copies of events until they can be given.
 type batch struct {
 	items []item
@@ -7,6 +9,9 @@ type batch struct {
 	// given counts the items that have been handed on or dropped.
 	given int
 	rollbacks
+	// lent is the last item's event, if that alone fills the batch. It is not copied, since a full batch is given or
+	// dropped before the next event is read.
+	lent []byte
 }
 
 type item struct {
@@ -30,10 +35,26 @@ func (b *batch) add(role role, number int, data []byte, table *TableMap) {
 	b.items = append(b.items, item{role, number, from, len(b.bytes), table})
 }
 
-func (b *batch) size() int { return len(b.bytes) + itemSize*len(b.items) }
+// addRows adds an event that does not end its transaction.
+func (b *batch) addRows(number int, event []byte, table *TableMap) {
+	if len(event) >= batchLimit {
+		b.lent, event = event, nil
+	}
+	b.add(roleRows, number, event, table)
+}
+
+// data gives the event of the item that next gave last.
+func (b *batch) data(last *item) []byte {
+	if b.lent != nil && b.given == len(b.items) {
+		return b.lent
+	}
+	return b.bytes[last.from:last.to]
+}
+
+func (b *batch) size() int { return len(b.bytes) + len(b.lent) + itemSize*len(b.items) }
 
 func (b *batch) clear() {
-	b.items, b.bytes, b.given, b.rollbacks = b.items[:0], emptied(b.bytes), 0, rollbacks{}
+	b.items, b.bytes, b.given, b.rollbacks, b.lent = b.items[:0], room.Emptied(b.bytes), 0, rollbacks{}, nil
 }
 
 // next gives the next item that was not rolled back, or nil. A statement is given even so, because it may

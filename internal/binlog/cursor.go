@@ -55,6 +55,7 @@ func (c *cursor) step(ctx context.Context) (role, error) {
 	if c.ended() {
 		c.pass()
 	}
+	c.event = nil // It may hold on to a huge buffer.
 	event, err := c.next(ctx)
 	if err != nil {
 		return roleNone, err

@@ -6,18 +6,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
+
+	"tap-mysql/internal/room"
 )
 
-const (
-	// maxEventSize is above the 1 GiB to which servers limit an event.
-	maxEventSize = 1<<30 + 1<<20
-	// keptBuffer is the most memory that a buffer keeps once a large event has passed.
-	keptBuffer = 32 << 20
-)
+// maxEventSize is above the 1 GiB to which servers limit an event.
+const maxEventSize = 1<<30 + 1<<20
 
 // feed gives a dump's events, with each of MySQL's compressed transactions replaced by the events in it.
 // Those are inflated one at a time.
@@ -92,7 +89,7 @@ func (f *feed) open(payload []byte) error {
 }
 
 func (f *feed) inflateEvent() (rawEvent, error) {
-	f.inner = slices.Grow(emptied(f.inner), headerSize)[:headerSize]
+	f.inner = room.Grow(room.Emptied(f.inner), headerSize)[:headerSize]
 	if _, err := io.ReadFull(f.unpacked, f.inner); err != nil {
 		return nil, err
 	}
@@ -101,17 +98,9 @@ func (f *feed) inflateEvent() (rawEvent, error) {
 		return nil, fmt.Errorf("an event in it claims %d bytes", size)
 	}
 	f.left -= size
-	f.inner = slices.Grow(f.inner, int(size)-headerSize)[:size]
+	f.inner = room.Grow(f.inner, int(size)-headerSize)[:size]
 	_, err := io.ReadFull(f.unpacked, f.inner[headerSize:])
 	return f.inner, err
-}
-
-// emptied gives a buffer for reuse, unless it has grown too large to keep.
-func emptied(buffer []byte) []byte {
-	if cap(buffer) > keptBuffer {
-		return nil
-	}
-	return buffer[:0]
 }
 
 // inflater opens the compressed part of MariaDB's query and rows events.
@@ -140,7 +129,7 @@ func (z *inflater) inflate(data []byte) ([]byte, error) {
 		z.zlib, err = zlib.NewReader(&z.packed)
 	}
 	if err == nil {
-		z.buffer = slices.Grow(emptied(z.buffer), int(size))[:size]
+		z.buffer = room.Grow(room.Emptied(z.buffer), int(size))[:size]
 		_, err = io.ReadFull(z.zlib, z.buffer)
 	}
 	if err != nil {

@@ -163,6 +163,7 @@ func (r *Reader) Next(ctx context.Context, until position.Offset) (*Event, error
 	if r.failed != nil {
 		return nil, r.failed
 	}
+	r.event.Rows = Rows{} // It may hold on to a huge buffer.
 	event, err := r.next(ctx, until)
 	if err == nil && event == nil && r.resets != r.log.resets.Load() {
 		err = fmt.Errorf("%w: it now ends before %s, so it was reset; run again", ErrMoved, r.Offset())
@@ -243,7 +244,7 @@ func (r *Reader) keep(role role) error {
 	case roleRows:
 		table, err := r.maps.of(event)
 		if table != nil {
-			r.batch.add(role, tx.events, event, table)
+			r.batch.addRows(tx.events, event, table)
 		}
 		return err
 	case roleStatement:
@@ -282,7 +283,7 @@ func (r *Reader) conclude(ctx context.Context) (ready bool, err error) {
 func (r *Reader) drain() (ready bool, err error) {
 	for next := r.batch.next(); next != nil; next = r.batch.next() {
 		if next.role != roleRows || !r.current.keepsAll || r.want(next.table.Name) || next.table.Alike != nil {
-			err := r.present(next.role, r.batch.bytes[next.from:next.to], next.table)
+			err := r.present(next.role, r.batch.data(next), next.table)
 			r.event.Rows.Doubtful = r.batch.doubtful.has(next.number)
 			return true, err
 		}

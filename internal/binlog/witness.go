@@ -133,6 +133,7 @@ func (s *sketch) ofRows(event rawEvent, table *TableMap) (l likeness) {
 				l.cells[2*i+side] = 1 + byte(crc32.ChecksumIEEE(cell)%math.MaxUint8)
 			}
 		}
+		clear(image.Cells)
 	}
 	l.outline = s.outline(event, table.Name.Database, table.Name.Table)
 	return l

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"tap-mysql/internal/room"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spool"
@@ -166,7 +167,7 @@ func (b *Buffer) count() {
 
 func (b *Buffer) flush() error {
 	lines := b.lines
-	b.lines, b.written = b.lines[:0], b.written+len(lines)
+	b.lines, b.written = room.Emptied(b.lines), b.written+len(lines)
 	b.count()
 	if err := b.secure(); err != nil {
 		return err

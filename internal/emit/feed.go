@@ -32,6 +32,9 @@ type Feed struct {
 	isUnsaved bool
 	// ledger may be nil.
 	ledger Ledger
+	// accounted counts the records that had been written when the bookmark last changed.
+	accounted int64
+	saved     saving
 
 	// gate keeps the ordering rule. A chunk holds it for reading from before its query until its rows are written,
 	// and the log holds it for writing while it sends events that are already visible.
@@ -78,7 +81,7 @@ func (f *Feed) Apply(steps ...step.Step) {
 	if f.ledger != nil {
 		f.ledger.Vouch().Apply(&f.bookmark)
 	}
-	f.isUnsaved = true
+	f.isUnsaved, f.accounted = true, f.records.Load()
 }
 
 // Announce sends a SCHEMA that serves for the feed's records, unless the target has one.

@@ -36,6 +36,8 @@ type Output struct {
 	mu    sync.Mutex
 	state *bookmarks.State
 	feeds []*Feed
+	// stateBytes is the size of the last STATE, and stateEnd about where in the output it ended.
+	stateBytes, stateEnd int64
 }
 
 // New gives an Output that keeps the state up to date. The state may be nil if no STATE will be printed.
@@ -65,10 +67,12 @@ func (o *Output) save() []byte {
 	for _, f := range o.feeds {
 		if f.isUnsaved {
 			o.state.Put(f.Spec.Name, &f.bookmark)
-			f.isUnsaved = false
+			f.isUnsaved, f.saved = false, saving{f.bookmark, f.accounted}
 		}
 	}
-	return o.state.Value()
+	value := o.state.Value()
+	o.stateBytes, o.stateEnd = int64(len(value)), o.Written()+int64(len(value))
+	return value
 }
 
 // Feeds gives all feeds so far. Like their bookmarks and counts, it can be had while the target is stuck.

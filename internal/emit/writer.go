@@ -83,7 +83,7 @@ func (w *Writer) encode(dst []byte, encoder *rows.Encoder, cells [][]byte) ([]by
 		if err != nil || size <= run.MaxRecordBytes {
 			return line, err
 		}
-		column, at := encoder.Largest(cells)
+		column, at := encoder.Largest(line[len(dst):], cells)
 		problem := fmt.Sprintf("the row of %s%s makes a message of about %d bytes, over max_record_bytes (%d)",
 			w.feed.Spec.Table, encoder.Locate(cells), size, run.MaxRecordBytes)
 		if at < 0 {

@@ -77,6 +77,16 @@ func (m *Monitor) SetClock(now time.Time) {
 	m.skew = time.Until(now)
 }
 
+// IsWaiting reports whether some output has not been delivered.
+func (m *Monitor) IsWaiting() bool {
+	if m == nil {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.output != nil && m.delivered() < m.output.Written()
+}
+
 // Lag is how far the target is behind.
 type Lag struct {
 	// Streams gives, for each feed that reads the log, the age of the oldest change that may not have been delivered.

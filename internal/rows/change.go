@@ -36,6 +36,9 @@ func (r *ChangeReader) Each(event *binlog.Event, decoder *Decoder, visit func(*C
 	for {
 		more, err := event.Rows.Next(&r.before, &r.after)
 		if err != nil || !more {
+			// The cells may hold on to a huge buffer.
+			clear(r.before.Cells)
+			clear(r.after.Cells)
 			return err
 		}
 		c.Before, c.After = decoder.rowEnd.Current(before, after)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/room"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/value"
@@ -80,12 +81,27 @@ func (e *Encoder) Append(dst []byte, cells [][]byte) ([]byte, error) {
 			dst = append(dst, "null"...)
 			continue
 		}
+		if len(cells[f.at]) >= room.Large {
+			dst = makeRoom(dst, e.fields[i:], cells)
+		}
 		var err error
 		if dst, err = f.codec.JSON(dst, cells[f.at]); err != nil {
 			return nil, fmt.Errorf("column %s of %s%s: %w", f.column.Name, e.shape.Table.Name, e.Locate(cells), err)
 		}
 	}
 	return dst, nil
+}
+
+// makeRoom grows a record once for its remaining fields. Bytes take twice their size, and text seldom more.
+func makeRoom(dst []byte, fields []field, cells [][]byte) []byte {
+	const perField, afterFields = 64, 64 << 10
+	size := afterFields
+	for _, f := range fields {
+		if size += len(f.label) + perField; f.at >= 0 {
+			size += 2 * len(cells[f.at])
+		}
+	}
+	return room.Grow(dst, size)
 }
 
 func (e *Encoder) nullKeyError(column *table.Column) error {
@@ -117,11 +133,10 @@ func (e *Encoder) tokens(columns []Cell, cells [][]byte) (keyset.Key, error) {
 	return key, nil
 }
 
-// Largest gives the name and place of the row's longest value outside the key, or -1 if all are NULL.
-func (e *Encoder) Largest(cells [][]byte) (name string, at int) {
+// Largest gives the name and place of the row's longest value outside the key, or -1 if all are NULL. It writes to scratch.
+func (e *Encoder) Largest(scratch []byte, cells [][]byte) (name string, at int) {
 	at = -1
 	longest := 0
-	var scratch []byte
 	for i := range e.fields {
 		f := &e.fields[i]
 		if f.inKey || f.at < 0 || cells[f.at] == nil {

@@ -73,6 +73,10 @@ func (w *Writer) write(isRecord bool, parts ...[]byte) error {
 	w.hasRecords = w.hasRecords || isRecord
 	for _, part := range parts {
 		w.written.Add(int64(len(part)))
+		// A long part goes out in one piece, so that the runner need not put its first line together again.
+		if len(part) > w.out.Size() && isRecord {
+			_ = w.out.Flush() // The write meets the same error.
+		}
 		if _, err := w.out.Write(part); err != nil {
 			return &OutputError{err}
 		}

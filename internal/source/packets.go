@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"tap-mysql/internal/room"
 )
 
 const (
@@ -38,6 +40,10 @@ func newPackets(conn net.Conn) *packets {
 // read gives the next packet, valid until the next read. Nothing is consumed before a packet is whole, so
 // a read that timed out or was cancelled can be tried again.
 func (p *packets) read(ctx context.Context, silence time.Duration) ([]byte, error) {
+	if p.lastSize >= room.Huge {
+		p.moveTo(make([]byte, max(bufferSize, p.end-p.start)))
+		p.lastSize = 0
+	}
 	span, frames := 0, 0
 	for size := fullFrame; size == fullFrame; frames++ {
 		if p.end-p.start < span+headerSize {
@@ -97,16 +103,18 @@ func (p *packets) fill(ctx context.Context, need int, silence time.Duration) err
 
 // makeRoom moves the unread bytes to the front of a buffer that suits the packet at hand.
 func (p *packets) makeRoom(need int) {
-	unread := p.buffer[p.start:p.end]
 	switch {
 	case need > len(p.buffer):
-		p.buffer = make([]byte, min(need+need/2, maxPacket))
+		p.moveTo(room.Make(min(need+need/4, maxPacket)))
 	case len(p.buffer) > keptBufferSize && max(need, p.lastSize) <= bufferSize:
-		p.buffer = make([]byte, bufferSize)
-	case p.start == 0:
-		return
+		p.moveTo(make([]byte, bufferSize))
+	case p.start > 0:
+		p.moveTo(p.buffer)
 	}
-	p.start, p.end = 0, copy(p.buffer, unread)
+}
+
+func (p *packets) moveTo(buffer []byte) {
+	p.buffer, p.start, p.end = buffer, 0, copy(buffer, p.buffer[p.start:p.end])
 }
 
 // write sends a command, which starts a new sequence of packets.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"tap-mysql/internal/room"
 	"tap-mysql/internal/table"
 )
 
@@ -66,6 +67,9 @@ func (c *Conn) visitRows(ctx context.Context, widths []int, visit func([][]byte)
 		}
 		if err := visit(cells); err != nil {
 			return c.abandon(err)
+		}
+		if len(packet) >= room.Large {
+			clear(cells)
 		}
 	}
 }

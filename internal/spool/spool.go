@@ -10,6 +10,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"tap-mysql/internal/room"
 )
 
 const (
@@ -175,7 +177,7 @@ func (s *Spool) await(ctx context.Context, limit time.Duration, holds func() boo
 }
 
 func (s *Spool) recycle(block []byte) {
-	if len(s.spare) < spareBlocks {
+	if len(s.spare) < spareBlocks && cap(block) < room.Huge {
 		s.spare = append(s.spare, block[:0])
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"tap-mysql/internal/room"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/value/jsontext"
 	"tap-mysql/internal/value/mysqljson"
@@ -63,7 +64,7 @@ func (k document) codec(writer func(*document) appender) Codec {
 func asString(write appender) appender {
 	var buffer []byte
 	return func(dst, cell []byte) ([]byte, error) {
-		inner, err := write(buffer, cell)
+		inner, err := write(room.Grow(buffer, len(cell)+len(cell)/8), cell)
 		buffer = Reusable(inner)
 		dst, _ = jsontext.AppendString(dst, inner)
 		return dst, err

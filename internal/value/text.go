@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"tap-mysql/internal/room"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/value/charset"
 	"tap-mysql/internal/value/jsontext"
@@ -136,7 +137,7 @@ func (k *text) appendUTF8(dst, cell []byte) ([]byte, error) {
 func (k *text) converting(write appender) appender {
 	var buffer []byte
 	return func(dst, cell []byte) ([]byte, error) {
-		decoded, fidelity := k.charset.Decode(buffer, cell)
+		decoded, fidelity := k.charset.Decode(room.Grow(buffer, len(cell)+len(cell)/8), cell)
 		buffer = Reusable(decoded)
 		if fidelity == charset.Replaced || fidelity == charset.OneWay && k.InKey {
 			if err := k.replacedText(); err != nil {
