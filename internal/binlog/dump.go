@@ -67,7 +67,10 @@ func (d *dump) connect(ctx context.Context) error {
 	if d.received > math.MaxUint32 {
 		d.received = firstEvent
 	}
-	if err = conn.Exec(ctx, dumpSettings()); err == nil {
+	// Until one dump has been answered, a hang-up must be told from the statement's failure.
+	if d.log.hasDumped.Load() {
+		err = conn.CommandAfter(ctx, dumpSettings(), d.request())
+	} else if err = conn.Exec(ctx, dumpSettings()); err == nil {
 		err = conn.Command(d.request())
 	}
 	if err != nil {
@@ -179,6 +182,9 @@ func (d *dump) receive(ctx context.Context, silence time.Duration) ([]byte, erro
 			return packet, nil
 		}
 		return nil, err
+	}
+	if isNew {
+		d.log.hasDumped.Store(true)
 	}
 	if d.unheard = 0; packet[0] == mysql.EOF_HEADER {
 		d.close()

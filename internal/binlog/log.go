@@ -36,7 +36,8 @@ type Log struct {
 	order    fileOrder
 
 	// losses is the pool's count when the caches were last good.
-	losses atomic.Int64
+	losses    atomic.Int64
+	hasDumped atomic.Bool
 
 	endMu   sync.Mutex
 	lastEnd position.Offset

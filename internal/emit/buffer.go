@@ -111,7 +111,7 @@ func (b *Buffer) Hold(f *Feed, shape *rows.Shape) *Writer {
 func (b *Buffer) Release() error {
 	err := b.flush()
 	for f, w := range b.held {
-		if len(w.shape.Key) > 0 {
+		if f.releases.Add(1); len(w.shape.Key) > 0 {
 			f.gate.Unlock()
 		}
 	}

@@ -38,7 +38,8 @@ type Feed struct {
 
 	// gate keeps the ordering rule. A chunk holds it for reading from before its query until its rows are written,
 	// and the log holds it for writing while it sends events that are already visible.
-	gate sync.RWMutex
+	gate     sync.RWMutex
+	releases atomic.Uint64
 
 	records, deletes atomic.Int64
 	isAnnounced      atomic.Bool
@@ -117,6 +118,10 @@ func (o *Output) ReadState(read func(*bookmarks.State)) {
 
 // Sent counts the records that have been written, and how many of them were deletes.
 func (f *Feed) Sent() (records, deletes int64) { return f.records.Load(), f.deletes.Load() }
+
+// Releases counts the times that the log has held the feed and let go. Within a chunk, a count that is the same as at some
+// earlier moment shows that the log has sent nothing for the feed since.
+func (f *Feed) Releases() uint64 { return f.releases.Load() }
 
 // Stop ends the work on the feed's plan, unless the cause concerns all feeds: then it gives that back.
 // The first cause stays.

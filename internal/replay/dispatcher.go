@@ -63,7 +63,8 @@ type Dispatcher struct {
 	// rereadBytes is the size of all the keys and deletes that wait to be read again.
 	rereadBytes int
 	// debts are settled before any of the tables is read.
-	debts []debt
+	debts    []debt
+	verdicts verdicts
 }
 
 // New gives a Dispatcher with no tables. The caller closes it.

@@ -51,7 +51,7 @@ func (d *Decoder) Judge(image *binlog.Image) (filter.Verdict, error) {
 	return d.filter.Match(d.filterTokens), nil
 }
 
-// Question gives a query whose one value is 1 if the image passes the filter, for an image that Judge
+// Question gives an expression that is 1 if the image passes the filter, for an image that Judge
 // leaves to the server. It gives "" if the image lacks what the filter needs.
 func (d *Decoder) Question(image *binlog.Image) (string, error) {
 	if d.filter == nil || !present(d.filterCells, image) {
@@ -66,5 +66,5 @@ func (d *Decoder) Question(image *binlog.Image) (string, error) {
 		columns[i] = d.filterCells[i].column
 	}
 	condition, err := d.filter.Question(columns, tokens)
-	return "SELECT " + condition + " IS TRUE", err
+	return "(" + condition + " IS TRUE)", err
 }

@@ -43,7 +43,7 @@ func (s *Shape) Select(ctx context.Context, from Source, query Query, visit Visi
 	if err := s.read(ctx, from, s.Columns, query, visit); err != nil || !s.ChecksNames {
 		return err
 	}
-	shown, err := from.Query(ctx, "SHOW COLUMNS FROM "+s.Table.Name.Quoted())
+	shown, err := from.Query(ctx, s.NamesSQL())
 	// The server may hide a primary key that it made itself, which comes first.
 	expected := s.Table.Columns
 	if len(shown) == len(expected)-1 && expected[0].Invisible {
@@ -54,6 +54,15 @@ func (s *Shape) Select(ctx context.Context, from Source, query Query, visit Visi
 	}
 	return err
 }
+
+// SelectSQL gives the statement that Select streams.
+func (s *Shape) SelectSQL(query Query) (string, error) {
+	sql, _, err := s.statement(s.selectionOf(s.Columns, &query), query)
+	return sql, err
+}
+
+// NamesSQL gives the query that Select runs afterwards, if the shape checks names.
+func (s *Shape) NamesSQL() string { return "SHOW COLUMNS FROM " + s.Table.Name.Quoted() }
 
 // SelectKeys reads the rows that have these key properties, as the server compares them.
 func (s *Shape) SelectKeys(ctx context.Context, from Source, keys []keyset.Key, visit Visitor) error {
@@ -119,15 +128,22 @@ func (s *Shape) Exists(conditions ...string) (string, error) {
 	return "EXISTS (" + sql + ")", err
 }
 
-func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, query Query, visit Visitor) error {
-	list := s.selectionOf(emitted, &query)
-	columns, expressions := list.columns, list.expressions
+// statement reports whether it has added a last column, which is NULL while the table's columns are in their places.
+func (s *Shape) statement(list selection, query Query) (sql string, isGuarded bool, err error) {
+	expressions := list.expressions
 	// A SELECT goes by names, so after two columns have exchanged theirs it would read masked values under the other one.
 	guard := source.ColumnsMoved(s.Table, s.Private)
 	if guard != "" {
 		expressions = slices.Concat(expressions, []string{guard})
 	}
-	sql, err := s.SQL(strings.Join(expressions, ", "), query)
+	sql, err = s.SQL(strings.Join(expressions, ", "), query)
+	return sql, guard != "", err
+}
+
+func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, query Query, visit Visitor) error {
+	list := s.selectionOf(emitted, &query)
+	columns := list.columns
+	sql, isGuarded, err := s.statement(list, query)
 	if err != nil {
 		return err
 	}
@@ -137,7 +153,7 @@ func (s *Shape) read(ctx context.Context, from Source, emitted []*table.Column, 
 			return encoder.bindResult(columns, len(emitted), list.noted, &query, fields)
 		},
 		func(cells [][]byte) error {
-			if guard != "" && cells[len(columns)] != nil {
+			if isGuarded && cells[len(columns)] != nil {
 				return fault.ErrTableChanged
 			}
 			return visit(encoder, cells[:len(columns)])

@@ -45,21 +45,33 @@ type Copy struct {
 func (c *Copy) Tasks() []Task {
 	c.left = slices.Clone(c.Feed.Bookmark().Copy.Ranges)
 	if len(c.left) == 0 {
-		return []Task{{c.Feed, c.end}} // The parts of a split have read it all.
+		return []Task{{feed: c.Feed, run: c.end}} // The parts of a split have read it all.
 	}
 	tasks := make([]Task, len(c.left))
 	for i, r := range c.left {
 		c.ranges = append(c.ranges, NewRangeCursor(c.Work.Shape, r))
-		tasks[i] = c.task(c.ranges[i])
+		tasks[i] = c.task(c.ranges[i], c.firstPage(c.ranges[i]))
 	}
 	return tasks
 }
 
-func (c *Copy) task(keys *RangeCursor) Task {
-	return Task{c.Feed, func(ctx context.Context, k *worker) error {
+// firstPage gives nil unless the table is small, and its page has a limit.
+func (c *Copy) firstPage(keys *RangeCursor) *early {
+	shape := c.Work.Shape
+	if !isSmall(shape.Table) || keys.order == nil || c.Snapshot != nil || c.Format != emit.Records {
+		return nil
+	}
+	return newEarly(c.Feed, shape, c.Source, int(shape.Table.EstimatedRows), func(ctx context.Context, k *worker) (Page, error) {
+		pager := k.pager(c.Source, shape)
+		return (&copyRange{copy: c, worker: k, keys: keys}).Next(ctx, pager.nextRows(pager.guessPage()))
+	})
+}
+
+func (c *Copy) task(keys *RangeCursor, first *early) Task {
+	return Task{feed: c.Feed, early: first, run: func(ctx context.Context, k *worker) error {
 		c.noteChunk()
 		r := &copyRange{copy: c, worker: k, keys: keys}
-		if err := k.pager(c.Source, c.Work.Shape).Read(ctx, r, func(read func(rows.Visitor) error) (int, error) { return r.deliver(ctx, read) }); err != nil {
+		if err := k.pager(first.before(c.Source), c.Work.Shape).Read(ctx, r, func(read func(rows.Visitor) error) (int, error) { return r.deliver(ctx, read) }); err != nil {
 			return err
 		}
 		return r.finish(ctx)
@@ -152,7 +164,7 @@ func (r *copyRange) share(ctx context.Context, previous keyset.Key, last *Page) 
 	far := NewRangeCursor(r.copy.Work.Shape, keyset.Range{After: middle, Last: r.keys.left.Last})
 	r.keys.left.Last = middle
 	if _, err = r.copy.replace(r.worker, r.keys, r.keys, far); err == nil {
-		r.worker.queue.add(r.copy.task(far))
+		r.worker.queue.add(r.copy.task(far, nil))
 	}
 	return err
 }

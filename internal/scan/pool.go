@@ -20,6 +20,8 @@ import (
 type Task struct {
 	feed *emit.Feed
 	run  func(context.Context, *worker) error
+	// early is nil unless its first page may be read ahead.
+	early *early
 }
 
 // Pool runs tasks, and holds all of them together to the run's parallelism and throttle.
@@ -46,9 +48,10 @@ func NewPool(run *spec.Run, output *emit.Output, atSafePoint func() error) *Pool
 // the last of its tasks has ended. A task's error stops its feed, and is returned only if it concerns all.
 func (p *Pool) Run(ctx context.Context, tasks []Task, finished func(*emit.Feed)) error {
 	q := newQueue(tasks, max(p.run.Parallelism, 1))
+	ahead := p.newReadAhead(tasks)
 	workers, ctx := errgroup.WithContext(ctx)
 	for range q.workers {
-		k := &worker{pool: p, queue: q, buffer: p.output.Buffer()}
+		k := &worker{pool: p, queue: q, ahead: ahead, buffer: p.output.Buffer()}
 		workers.Go(func() error { return k.serve(ctx, finished) })
 	}
 	return workers.Wait()
@@ -58,6 +61,7 @@ func (p *Pool) Run(ctx context.Context, tasks []Task, finished func(*emit.Feed))
 type worker struct {
 	pool   *Pool
 	queue  *queue
+	ahead  *readAhead
 	buffer *emit.Buffer
 }
 
@@ -87,6 +91,7 @@ func (k *worker) do(ctx context.Context, task Task) (err error) {
 			err = fmt.Errorf("internal error: %v; run again with --log-level debug and report the output", cause)
 		}
 	}()
+	k.ahead.reach(ctx, k, task.early)
 	return task.run(ctx, k)
 }
 

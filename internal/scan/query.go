@@ -25,9 +25,27 @@ type KeyQuery struct {
 }
 
 // Task gives the query's one task.
-func (q *KeyQuery) Task() Task { return Task{q.Feed, q.run} }
+func (q *KeyQuery) Task() Task {
+	var first *early
+	if shape := q.Work.Shape; isSmall(shape.Table) || shape.Table.IndexLedBy(q.Work.Key.Column.Name) != nil {
+		first = newEarly(q.Feed, shape, q.Source, fewChanges, func(ctx context.Context, k *worker) (Page, error) {
+			return q.cursor(k, true).Next(ctx, 0)
+		})
+	}
+	return Task{feed: q.Feed, early: first, run: func(ctx context.Context, k *worker) error { return q.run(ctx, k, first) }}
+}
 
-func (q *KeyQuery) run(ctx context.Context, k *worker) error {
+func (q *KeyQuery) cursor(k *worker, hasFewRows bool) *keyCursor {
+	w := q.Work
+	cursor := &keyCursor{query: q, worker: k, hasFewRows: hasFewRows, from: w.Key.Earlier(w.Key.Token(q.Feed.Bookmark().Key.Value), w.Stream.Lookback)}
+	// Without an index every page would cost a scan, and without a safe value there is none at which a page could end.
+	if index := w.Shape.Table.IndexLedBy(w.Key.Column.Name); index != nil && q.Reading.Safe != nil {
+		cursor.index = index.Name
+	}
+	return cursor
+}
+
+func (q *KeyQuery) run(ctx context.Context, k *worker, first *early) error {
 	w := q.Work
 	end := []step.Step{step.EndBridge()}
 	if w.Plan.Action == bookmarks.QueryKey {
@@ -38,12 +56,7 @@ func (q *KeyQuery) run(ctx context.Context, k *worker) error {
 		q.Feed.Apply(step.BeginKeyQuery(w.Key, start, q.Reading.Highest))
 		end = []step.Step{step.EndKeyQuery(w.Shape, w.Start, w.Clock.Now), w.NoteLiveColumns()}
 	}
-	cursor := &keyCursor{query: q, worker: k, from: w.Key.Earlier(w.Key.Token(q.Feed.Bookmark().Key.Value), w.Stream.Lookback)}
-	// Without an index every page would cost a scan, and without a safe value there is none at which a page could end.
-	if index := w.Shape.Table.IndexLedBy(w.Key.Column.Name); index != nil && q.Reading.Safe != nil {
-		cursor.index = index.Name
-	}
-	err := k.pager(q.Source, w.Shape).Read(ctx, cursor, func(read func(rows.Visitor) error) (int, error) {
+	err := k.pager(first.before(q.Source), w.Shape).Read(ctx, q.cursor(k, first.isRead()), func(read func(rows.Visitor) error) (int, error) {
 		return k.chunk(ctx, q.Feed, w.Shape, emit.Records, func(to *emit.Writer) error {
 			return read(func(encoder *rows.Encoder, cells [][]byte) error { return to.Row(encoder, cells, emit.Read) })
 		})
@@ -63,6 +76,8 @@ type keyCursor struct {
 	worker *worker
 	// index is empty for a reading in one page.
 	index string
+	// hasFewRows is true if one page is enough.
+	hasFewRows bool
 	// The present page runs from one value to before another. A nil value leaves that side open.
 	from, below []byte
 	isPastFirst bool
@@ -70,7 +85,7 @@ type keyCursor struct {
 
 func (c *keyCursor) Next(ctx context.Context, pageRows int) (page Page, err error) {
 	key := c.query.Work.Key
-	if c.index != "" {
+	if c.index != "" && !c.hasFewRows {
 		if c.below, err = c.findPageEnd(ctx, pageRows); err != nil {
 			return page, err
 		}

@@ -79,8 +79,10 @@ func ThreadsRunning(ctx context.Context, server Querier) (int, error) {
 	return int(rows[0].Int(1)), nil
 }
 
+const timeSQL = "SELECT UTC_TIMESTAMP(6), CONVERT_TZ(UTC_TIMESTAMP(6), '+00:00', @@global.time_zone)"
+
 func (c *Conn) readTime(ctx context.Context) (now, local time.Time, err error) {
-	row, err := c.queryRow(ctx, "SELECT UTC_TIMESTAMP(6), CONVERT_TZ(UTC_TIMESTAMP(6), '+00:00', @@global.time_zone)")
+	row, err := c.queryRow(ctx, timeSQL)
 	if err != nil {
 		return now, local, err
 	}

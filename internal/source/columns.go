@@ -18,12 +18,13 @@ type keyHints struct {
 	key []string
 }
 
+// columnFacts has the default only for the sake of an expression that calls DEFAULT().
+const columnFacts = "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA, COLUMN_KEY, " +
+	"GENERATION_EXPRESSION, COLUMN_DEFAULT"
+
 // readColumns fills in the tables' columns.
 func (c *Conn) readColumns(ctx context.Context, within scope, found tableSet) (map[*table.Table]keyHints, error) {
-	// A default matters only to an expression that calls DEFAULT().
-	const wanted = "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLLATION_NAME, EXTRA, COLUMN_KEY, " +
-		"GENERATION_EXPRESSION, COLUMN_DEFAULT"
-	grouped, err := c.rowsByTable(ctx, within, found, "COLUMNS", wanted)
+	grouped, err := c.rowsByTable(ctx, within, found, "COLUMNS", columnFacts)
 	hints := make(map[*table.Table]keyHints, len(grouped))
 	for t, rows := range grouped {
 		var hint keyHints

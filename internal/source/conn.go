@@ -38,6 +38,8 @@ type Conn struct {
 	idle atomic.Bool
 	// rawResults is true while character_set_results is NULL.
 	rawResults bool
+	// expected holds the outcomes of statements that have been run before they were asked for.
+	expected []outcome
 	// These are shared with the Dialer's other connections.
 	warnings *warnings
 	writers  *writerWatch
@@ -93,7 +95,8 @@ func (c *Conn) ReadPacket(ctx context.Context, silence time.Duration) ([]byte, e
 	return packet, nil
 }
 
-func (c *Conn) send(ctx context.Context, payload []byte) error {
+// send writes commands in one piece.
+func (c *Conn) send(ctx context.Context, commands ...[]byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -101,7 +104,8 @@ func (c *Conn) send(ctx context.Context, payload []byte) error {
 		return errClosed
 	}
 	c.idle.Store(false)
-	if err := c.packets.write(ctx, payload, writeSilence); err != nil {
+	c.forgetExpected()
+	if err := c.packets.write(ctx, writeSilence, commands...); err != nil {
 		return c.abandon(err)
 	}
 	return nil

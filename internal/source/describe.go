@@ -116,8 +116,14 @@ func (c *Conn) readWhole(ctx context.Context, within scope, expected []table.Nam
 
 // readTables gives as doubtful the tables that show no columns, which are left out, or lack their key.
 func (c *Conn) readTables(ctx context.Context, within scope) (found tableSet, doubtful []table.Name, err error) {
+	const tableFacts = "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION, CREATE_OPTIONS"
+	defer c.forgetExpected()
+	err = c.expect(ctx, within.query("TABLES", tableFacts), within.query("COLUMNS", columnFacts), within.query("STATISTICS", c.indexFacts()))
+	if err != nil {
+		return nil, nil, err
+	}
 	found = tableSet{}
-	err = c.eachRow(ctx, within, "TABLES", "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION, CREATE_OPTIONS", func(name table.Name, row Row) {
+	err = c.eachRow(ctx, within, "TABLES", tableFacts, func(name table.Name, row Row) {
 		if kind := row.Text(0); kind == "SEQUENCE" || kind == "TEMPORARY" {
 			return
 		}

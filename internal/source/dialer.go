@@ -50,16 +50,15 @@ type Passwords interface {
 
 // Dialer makes connections to one server. It is safe for concurrent use.
 type Dialer struct {
-	options           Options
-	network, address  string
-	mode              tlsMode
-	tls               *tls.Config
-	tunnel            *tunnel
-	warnings          warnings
-	writers           writerWatch
-	manners           manners
-	refusesPipelining atomic.Bool
-	hasLoggedIn       atomic.Bool
+	options          Options
+	network, address string
+	mode             tlsMode
+	tls              *tls.Config
+	tunnel           *tunnel
+	warnings         warnings
+	writers          writerWatch
+	manners          manners
+	hasLoggedIn      atomic.Bool
 }
 
 // warnings logs each text once, however many connections come upon its cause.
@@ -100,8 +99,8 @@ func bareHost(host string) string { return strings.Trim(strings.TrimSpace(host),
 // Dial opens a session in UTC, with autocommit, READ COMMITTED and sql_mode ALLOW_INVALID_DATES.
 func (d *Dialer) Dial(ctx context.Context) (*Conn, error) {
 	conn, err := d.connect(ctx)
-	// Each time there is one setting fewer to try.
-	for errors.Is(err, errPinned) {
+	// Each time there is one thing fewer to try.
+	for errors.Is(err, errPinned) || errors.Is(err, errOutOfTurn) {
 		conn, err = d.connect(ctx)
 	}
 	if ctx.Err() != nil && err != nil {

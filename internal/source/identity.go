@@ -31,6 +31,11 @@ func (c *Conn) Identities(ctx context.Context, names []table.Name) (map[table.Na
 	if err != nil {
 		return nil, err
 	}
+	const created = "FLOOR(UNIX_TIMESTAMP(CREATE_TIME))"
+	defer c.forgetExpected()
+	if err := c.expect(ctx, timeSQL, countsSQL, within.query("TABLES", created)); err != nil {
+		return nil, err
+	}
 	counts, err := c.statementCounts(ctx)
 	if err != nil {
 		return nil, err
@@ -40,7 +45,7 @@ func (c *Conn) Identities(ctx context.Context, names []table.Name) (map[table.Na
 	// There a creation time is that of a file, which a change of owner or a copy of the data folder moves.
 	hasFileTimes := c.server.MariaDB || c.server.Major < 8
 	identities := map[table.Name]table.Identity{}
-	err = c.eachRow(ctx, within, "TABLES", "FLOOR(UNIX_TIMESTAMP(CREATE_TIME))", func(name table.Name, row Row) {
+	err = c.eachRow(ctx, within, "TABLES", created, func(name table.Name, row Row) {
 		name = c.server.Fold(name)
 		identity := table.Identity{Server: server, InnoDB: ids[name], Counts: counts}
 		if !row.IsNull(0) {
@@ -52,13 +57,15 @@ func (c *Conn) Identities(ctx context.Context, names []table.Name) (map[table.Na
 	return identities, err
 }
 
+const countsSQL = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Com_truncate', 'Com_optimize', " +
+	"'Com_create_table', 'Com_alter_table', 'Com_rename_table', 'Com_drop_table', 'Com_drop_db')"
+
 func (c *Conn) statementCounts(ctx context.Context) (counts table.StatementCounts, err error) {
 	clock, err := c.Time(ctx)
 	if err != nil {
 		return counts, err
 	}
-	rows, err := c.Query(ctx, "SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Com_truncate', 'Com_optimize', "+
-		"'Com_create_table', 'Com_alter_table', 'Com_rename_table', 'Com_drop_table', 'Com_drop_db')")
+	rows, err := c.Query(ctx, countsSQL)
 	if err != nil && !isRefusal(err) {
 		return counts, fmt.Errorf("reading the server's counts of statements: %w", err)
 	}

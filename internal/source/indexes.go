@@ -18,7 +18,7 @@ type indexPart struct {
 	unique, prefix, invisible bool
 }
 
-func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hints map[*table.Table]keyHints) error {
+func (c *Conn) indexFacts() string {
 	invisible := "FALSE"
 	switch {
 	case c.server.MariaDB && c.server.AtLeast(10, 6, 0):
@@ -26,8 +26,11 @@ func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hi
 	case !c.server.MariaDB && c.server.AtLeast(8, 0, 0):
 		invisible = "IS_VISIBLE = 'NO'"
 	}
-	grouped, err := c.rowsByTable(ctx, within, found, "STATISTICS",
-		"SEQ_IN_INDEX, INDEX_NAME, COLUMN_NAME, COLLATION, INDEX_TYPE, NON_UNIQUE, SUB_PART, "+invisible)
+	return "SEQ_IN_INDEX, INDEX_NAME, COLUMN_NAME, COLLATION, INDEX_TYPE, NON_UNIQUE, SUB_PART, " + invisible
+}
+
+func (c *Conn) readIndexes(ctx context.Context, within scope, found tableSet, hints map[*table.Table]keyHints) error {
+	grouped, err := c.rowsByTable(ctx, within, found, "STATISTICS", c.indexFacts())
 	for t, rows := range grouped {
 		parts := map[string][]indexPart{}
 		for _, row := range rows {

@@ -117,15 +117,17 @@ func (p *packets) moveTo(buffer []byte) {
 	p.buffer, p.start, p.end = buffer, 0, copy(buffer, p.buffer[p.start:p.end])
 }
 
-// write sends a command, which starts a new sequence of packets.
-func (p *packets) write(ctx context.Context, payload []byte, silence time.Duration) error {
-	p.sequence = 0
-	framed := make([]byte, 0, len(payload)+headerSize)
-	for size := fullFrame; size == fullFrame; p.sequence++ {
-		size = min(len(payload), fullFrame)
-		framed = append(framed, byte(size), byte(size>>8), byte(size>>16), p.sequence)
-		framed = append(framed, payload[:size]...)
-		payload = payload[size:]
+// write sends commands, each of which starts a new sequence of packets.
+func (p *packets) write(ctx context.Context, silence time.Duration, commands ...[]byte) error {
+	var framed []byte
+	for _, payload := range commands {
+		p.sequence = 0
+		for size := fullFrame; size == fullFrame; p.sequence++ {
+			size = min(len(payload), fullFrame)
+			framed = append(framed, byte(size), byte(size>>8), byte(size>>16), p.sequence)
+			framed = append(framed, payload[:size]...)
+			payload = payload[size:]
+		}
 	}
 	_, err := p.transfer(ctx, silence, p.conn.Write, framed)
 	return err

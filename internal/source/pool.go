@@ -56,6 +56,11 @@ func (p *Pool) On(server Server) *Pool {
 	return &Pool{dialer: p.dialer, server: &server, stock: p.stock}
 }
 
+// IsLike reports whether two pools lend the same connections.
+func (p *Pool) IsLike(other *Pool) bool {
+	return p.stock == other.stock && (p.server == other.server || p.server != nil && other.server != nil && *p.server == *other.server)
+}
+
 // Close ends the idle connections, and the others as they come back.
 func (p *Pool) Close() {
 	p.stock.mu.Lock()

@@ -98,6 +98,11 @@ func (c *Conn) useRawResults(ctx context.Context, raw bool) error {
 
 // run gives the statement's first result. Only a CALL has more.
 func (c *Conn) run(ctx context.Context, sql string) (textResult, error) {
+	if len(c.expected) > 0 && c.expected[0].sql == sql {
+		next := c.expected[0]
+		c.expected = c.expected[1:]
+		return next.result, next.err
+	}
 	if err := c.send(ctx, append([]byte{mysql.COM_QUERY}, sql...)); err != nil {
 		return textResult{}, err
 	}

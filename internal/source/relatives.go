@@ -41,6 +41,7 @@ func (c *Conn) recognize(ctx context.Context, greeting string) error {
 		c.server.Relative = Vitess
 		m.skip("timestamp", selectLimit, statisticsAge, generatedKeys, resultsCharset)
 	case says("(ProxySQL)"):
+		m.refusesPipelining.Store(true)
 		// Its rules may route only the queries on some tables, and then no trial would show that these pin the session.
 		m.skip("timestamp", "net_write_timeout", "sql_quote_show_create", statisticsAge, generatedKeys, versioningPoint)
 	}

@@ -86,19 +86,24 @@ func (s Server) Fold(name table.Name) table.Name {
 	return name
 }
 
+// query selects a table's name and then the given columns from an information_schema view.
+func (s scope) query(view, columns string) string {
+	databaseColumn := "TABLE_SCHEMA"
+	if strings.HasSuffix(view, "_CONSTRAINTS") {
+		databaseColumn = "CONSTRAINT_SCHEMA"
+	}
+	return "SELECT " + databaseColumn + ", TABLE_NAME, " + columns + " FROM information_schema." + view + s.where(databaseColumn)
+}
+
 // eachRow visits the given columns of an information_schema view's rows on the tables in scope.
 func (c *Conn) eachRow(ctx context.Context, within scope, view, columns string, visit func(table.Name, Row)) error {
 	if len(within.members) == 0 {
 		return nil
 	}
-	databaseColumn := "TABLE_SCHEMA"
-	if strings.HasSuffix(view, "_CONSTRAINTS") {
-		databaseColumn = "CONSTRAINT_SCHEMA"
-	}
 	rows, err := c.querySchemas(ctx, within.databases, func(databases []string) string {
 		some := within
 		some.databases = databases
-		return "SELECT " + databaseColumn + ", TABLE_NAME, " + columns + " FROM information_schema." + view + some.where(databaseColumn)
+		return some.query(view, columns)
 	})
 	if err != nil {
 		return fmt.Errorf("reading information_schema.%s: %w", view, err)

@@ -28,11 +28,17 @@ func (s Server) AtLeast(major, minor, patch int) bool {
 	return slices.Compare([]int{s.Major, s.Minor, s.Patch}, []int{major, minor, patch}) >= 0
 }
 
+const (
+	// A server can be set to ignore the character set that the login names.
+	setNames = "SET NAMES utf8mb4"
+	// MariaDB skips comments meant for MySQL 5.7 and later, and MySQL skips those marked M.
+	identifySQL = "SELECT VERSION(), @@server_id, @@lower_case_table_names, 0 /*M! + 1 */, @@hostname, @@port" +
+		" /*!50700 , @@server_uuid */ LIMIT 1"
+)
+
 // identify asks the server itself, because a proxy's greeting names a version of its own.
 func (c *Conn) identify(ctx context.Context) error {
-	// MariaDB skips comments meant for MySQL 5.7 and later, and MySQL skips those marked M.
-	row, err := c.queryRow(ctx, "SELECT VERSION(), @@server_id, @@lower_case_table_names, 0 /*M! + 1 */, @@hostname, @@port"+
-		" /*!50700 , @@server_uuid */ LIMIT 1")
+	row, err := c.queryRow(ctx, identifySQL)
 	if err != nil {
 		return err
 	}
@@ -53,8 +59,13 @@ func (c *Conn) identify(ctx context.Context) error {
 
 // startSession readies a connection that has just logged in.
 func (d *Dialer) startSession(ctx context.Context, c *Conn, greeting string) error {
-	// A server can be set to ignore the character set that the login names.
-	if err := c.Exec(ctx, "SET NAMES utf8mb4"); err != nil {
+	defer c.forgetExpected()
+	if len(d.options.SessionSQLs) == 0 {
+		if err := c.expectOpening(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.Exec(ctx, setNames); err != nil {
 		return err
 	}
 	if err := c.identify(ctx); err != nil {

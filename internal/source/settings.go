@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // codeHostgroupLocked is ProxySQL's answer to a query that it would route elsewhere, once a SET that it does not
@@ -87,6 +88,11 @@ type manners struct {
 	wantsOneByOne bool
 	// isProven is true once a session has taken its settings and answered a query.
 	isProven bool
+	// opening is the statements with which such a session begins, unless there are session_sqls.
+	opening []string
+
+	// takesPipelining is true once statements that were sent together have been answered, and refusesPipelining once they have not.
+	takesPipelining, refusesPipelining atomic.Bool
 }
 
 func (m *manners) change(do func()) {
@@ -136,11 +142,15 @@ func (c *Conn) applySettings(ctx context.Context) error {
 		oneByOne, isProven = m.wantsOneByOne, m.isProven
 	})
 	if !oneByOne {
-		err := c.setTogether(ctx, wanted, isProven)
+		statements := together(wanted)
+		err := c.set(ctx, isProven, statements...)
+		if err == nil {
+			m.change(func() { m.opening = append([]string{setNames, identifySQL}, statements...) })
+		}
 		if !isRefusal(err) {
 			return c.noteSettled(ctx, err)
 		}
-		m.change(func() { m.wantsOneByOne, m.isProven = true, false })
+		m.change(func() { m.wantsOneByOne, m.isProven, m.opening = true, false, nil })
 		if isProven = false; ErrorCode(err) == codeHostgroupLocked {
 			return errPinned
 		}
@@ -160,20 +170,21 @@ func (c *Conn) noteSettled(ctx context.Context, err error) error {
 	return c.checkSelectLimit(ctx)
 }
 
-func (c *Conn) setTogether(ctx context.Context, wanted []setting, isProven bool) error {
+// together gives the fewest statements that make the settings.
+func together(wanted []setting) []string {
 	var assignments, statements []string
 	for _, s := range wanted {
 		if s.name == isolationLevel {
-			statements = append(statements, s.String())
+			statements = append(statements, "SET "+s.String())
 		} else {
 			assignments = append(assignments, s.String())
 		}
 	}
-	return c.set(ctx, isProven, append([]string{strings.Join(assignments, ", ")}, statements...)...)
+	return append([]string{"SET " + strings.Join(assignments, ", ")}, statements...)
 }
 
 func (c *Conn) setAlone(ctx context.Context, s setting, isProven bool) error {
-	err := c.set(ctx, isProven, s.String())
+	err := c.set(ctx, isProven, "SET "+s.String())
 	switch {
 	case !isRefusal(err):
 		return err
@@ -192,7 +203,7 @@ func (c *Conn) setAlone(ctx context.Context, s setting, isProven bool) error {
 // set runs SET statements. Until they are proven harmless it then asks a question, since only that shows a pinned session.
 func (c *Conn) set(ctx context.Context, isProven bool, statements ...string) error {
 	for _, statement := range statements {
-		if err := c.Exec(ctx, "SET "+statement); err != nil {
+		if err := c.Exec(ctx, statement); err != nil {
 			return err
 		}
 	}

@@ -27,17 +27,28 @@ func (c *Conn) Stream(ctx context.Context, sql string, start func([]table.Field)
 		return err
 	}
 	// The rows are all delivered, so a failure here only concerns the next statement, which will report it.
-	_ = c.settle(c.Command(binary.LittleEndian.AppendUint32([]byte{mysql.COM_STMT_CLOSE}, id)))
+	_ = c.settle(c.Command(closeCommand(id)))
 	return err
 }
 
-func (c *Conn) execute(ctx context.Context, id uint32, start func([]table.Field) error, visit func([][]byte) error) error {
+func executeCommand(id uint32) []byte {
 	const noCursor, iterations = 0, 1
 	command := binary.LittleEndian.AppendUint32([]byte{mysql.COM_STMT_EXECUTE}, id)
-	command = binary.LittleEndian.AppendUint32(append(command, noCursor), iterations)
-	if err := c.send(ctx, command); err != nil {
+	return binary.LittleEndian.AppendUint32(append(command, noCursor), iterations)
+}
+
+func closeCommand(id uint32) []byte {
+	return binary.LittleEndian.AppendUint32([]byte{mysql.COM_STMT_CLOSE}, id)
+}
+
+func (c *Conn) execute(ctx context.Context, id uint32, start func([]table.Field) error, visit func([][]byte) error) error {
+	if err := c.send(ctx, executeCommand(id)); err != nil {
 		return c.abandon(err)
 	}
+	return c.readRows(ctx, start, visit)
+}
+
+func (c *Conn) readRows(ctx context.Context, start func([]table.Field) error, visit func([][]byte) error) error {
 	head, err := c.readResultHead(ctx, streamSilence)
 	if err != nil {
 		return err

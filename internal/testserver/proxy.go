@@ -21,9 +21,14 @@ type Proxy struct {
 	turnAway       int
 	latency        time.Duration
 	bytesPerSecond int
+	roundTrips     int
 }
 
-type link struct{ client, server net.Conn }
+type link struct {
+	client, server net.Conn
+	// isAsked is true while the client was the last to speak. A server speaks first, in answer to being dialled.
+	isAsked bool
+}
 
 // parcel is data in flight.
 type parcel struct {
@@ -85,6 +90,12 @@ func (p *Proxy) Shape(latency time.Duration, bytesPerSecond int) {
 	p.update(func() { p.latency, p.bytesPerSecond = latency, bytesPerSecond })
 }
 
+// RoundTrips counts the times, on all connections since the last call, that the server has spoken after the client.
+func (p *Proxy) RoundTrips() (count int) {
+	p.update(func() { count, p.roundTrips = p.roundTrips, 0 })
+	return count
+}
+
 func (p *Proxy) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -118,7 +129,7 @@ func (p *Proxy) accept(listener net.Listener) {
 			_ = client.Close()
 			continue
 		}
-		l := &link{client, server}
+		l := &link{client: client, server: server, isAsked: true}
 		p.update(func() { p.links[l] = true })
 		p.forward(l, client, server)
 		p.forward(l, server, client)
@@ -130,7 +141,7 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	inFlight := make(chan parcel, 64)
 	p.workers.Go(func() {
 		defer close(inFlight)
-		p.receive(from, inFlight)
+		p.receive(l, from, inFlight)
 	})
 	p.workers.Go(func() {
 		p.deliver(l, to, inFlight)
@@ -142,7 +153,7 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	})
 }
 
-func (p *Proxy) receive(from net.Conn, inFlight chan<- parcel) {
+func (p *Proxy) receive(l *link, from net.Conn, inFlight chan<- parcel) {
 	buffer := make([]byte, 32<<10)
 	var wireFree time.Time
 	for {
@@ -152,6 +163,10 @@ func (p *Proxy) receive(from net.Conn, inFlight chan<- parcel) {
 		}
 		p.mu.Lock()
 		latency, bytesPerSecond := p.latency, p.bytesPerSecond
+		if l.isAsked && from == l.server {
+			p.roundTrips++
+		}
+		l.isAsked = from == l.client
 		p.mu.Unlock()
 		if now := time.Now(); wireFree.Before(now) || bytesPerSecond == 0 {
 			wireFree = now
