@@ -117,6 +117,19 @@ func (r *Rows) open(event rawEvent, m *TableMap, z *inflater) (err error) {
 	return f.err()
 }
 
+// Size gives the bytes of the rows that have not been read.
+func (r *Rows) Size() int { return len(r.data) }
+
+// MoveTo appends what r needs of its event to a buffer, so that it stays valid for as long as that does.
+func (r *Rows) MoveTo(buffer []byte) []byte {
+	for _, part := range []*[]byte{&r.before.present, &r.after.present, &r.data} {
+		from := len(buffer)
+		buffer = append(buffer, *part...)
+		*part = buffer[from:len(buffer):len(buffer)]
+	}
+	return buffer
+}
+
 func readShape(f *fields, columns int) imageShape {
 	shape := imageShape{present: f.take(uint64(bitmapSize(columns)))}
 	for i, b := range shape.present {

@@ -23,6 +23,8 @@ type Buffer struct {
 	// file, when it is set, takes the records instead of the target.
 	file     *singer.BatchFile
 	fileRows int
+	// isDraft is true if the lines are for another Buffer to take.
+	isDraft bool
 	// written counts the bytes that have been flushed.
 	written int
 	// query is set while one is open. What is written then goes through the spool.
@@ -140,17 +142,23 @@ func (b *Buffer) writer(f *Feed, shape *rows.Shape, format Format) *Writer {
 
 // add takes the buffer's lines back with one more record.
 func (b *Buffer) add(lines []byte, f *Feed, op Operation) error {
-	if b.counted != f {
-		b.count()
-		b.counted = f
+	if !b.isDraft {
+		b.countFor(f)
 	}
 	if b.records++; op == Delete {
 		b.deletes++
 	}
-	if b.lines = lines; len(lines) < flushBytes || len(b.unsecured) > 0 && len(lines) < notedFlushBytes {
+	if b.lines = lines; len(lines) < flushBytes || b.isDraft || len(b.unsecured) > 0 && len(lines) < notedFlushBytes {
 		return nil
 	}
 	return b.flush()
+}
+
+func (b *Buffer) countFor(f *Feed) {
+	if b.counted != f {
+		b.count()
+		b.counted = f
+	}
 }
 
 func (b *Buffer) count() {

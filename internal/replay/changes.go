@@ -18,6 +18,26 @@ import (
 	"tap-mysql/internal/value"
 )
 
+// routeRows has a rows event taken now or later, but in its order.
+func (d *Dispatcher) routeRows(ctx context.Context, event *binlog.Event) error {
+	// What a change may have cascaded to comes after the earlier changes of those rows.
+	if event.Rows.Operation != binlog.Insert && d.parents.Wants(event.Rows.Map.Name) {
+		if err := d.clearBacklog(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.parents.TakeRows(ctx, event); err != nil {
+		return err
+	}
+	if isPostponed, err := d.postpone(ctx, event); isPostponed || err != nil {
+		return err
+	}
+	if err := d.clearBacklog(ctx); err != nil {
+		return err
+	}
+	return d.takeRows(ctx, event)
+}
+
 // takeRows hands a rows event to its table. A MERGE table's rows go to its parts, any of which may hold them.
 func (d *Dispatcher) takeRows(ctx context.Context, event *binlog.Event) error {
 	unread := event.Rows
@@ -200,11 +220,7 @@ func (t *Table) sendRow(c *rows.Change) (whyNot string, isSent bool, err error) 
 	if c.Is != filter.In || !c.Decoder.Complete(c.After) {
 		return partial, false, nil
 	}
-	op := emit.Update
-	if c.Before == nil {
-		op = emit.Insert
-	}
-	switch err := t.writer().Row(&c.Decoder.Encoder, c.After.Cells, op); {
+	switch err := t.writer().Row(&c.Decoder.Encoder, c.After.Cells, operationOf(c)); {
 	case !isUnsendable(err):
 		return "", err == nil, err
 	case errors.Is(err, value.ErrAskServer):
@@ -212,6 +228,13 @@ func (t *Table) sendRow(c *rows.Change) (whyNot string, isSent bool, err error) 
 	default:
 		return fmt.Sprintf("the log holds a row that cannot be sent (%v)", err), false, nil
 	}
+}
+
+func operationOf(c *rows.Change) emit.Operation {
+	if c.Before == nil {
+		return emit.Insert
+	}
+	return emit.Update
 }
 
 // isUnsendable reports whether a row has no record, although it was read rightly.

@@ -24,6 +24,12 @@ type decoding struct {
 	keyCell *rows.Cell
 	// hasDecoded is true once any row has been read with the tracked definition.
 	hasDecoded bool
+
+	// past is what the decoder was made from, and lanes are more like it for the backlog.
+	past  rows.Past
+	lanes []lane
+	// isKeyUnique is true if the stream has a key, and an index keeps it unique.
+	isKeyUnique bool
 }
 
 func (t *Table) setDefinition(definition *table.Definition) {
@@ -44,7 +50,8 @@ func (t *Table) findDecoder(ctx context.Context, event *binlog.Event) error {
 			return err
 		}
 	}
-	decoder, err := t.work.Shape.DecoderOf(t.past(event), tableMap)
+	shape, past := t.work.Shape, t.past(event)
+	decoder, err := shape.DecoderOf(past, tableMap)
 	if err != nil {
 		if mayFit, err := t.answerMisfit(ctx, err, event); err != nil {
 			return err
@@ -52,6 +59,7 @@ func (t *Table) findDecoder(ctx context.Context, event *binlog.Event) error {
 			return t.findDecoder(ctx, event)
 		}
 	}
+	t.decoding.past, t.decoding.isKeyUnique = past, len(shape.Key) > 0 && shape.Key.IsUniqueIn(shape.Table)
 	if t.decoding.tableMap, t.decoding.decoder = tableMap, decoder; decoder != nil && t.work.Key.IsOrdered() {
 		t.decoding.keyCell = decoder.Cell(t.work.Key.Column)
 	}

@@ -45,6 +45,7 @@ type Dispatcher struct {
 	options Options
 	buffer  *emit.Buffer
 	changes rows.ChangeReader
+	backlog backlog
 
 	tables []*Table
 	byFeed map[*emit.Feed]*Table
@@ -74,6 +75,7 @@ func New(options Options) *Dispatcher {
 
 // Close ends the reader, and lets go of the feeds.
 func (d *Dispatcher) Close() {
+	d.backlog.drop()
 	_ = d.buffer.Release() // No bookmark accounts for these records, and the next write meets the same error.
 	d.closeReader()
 	for _, t := range d.tables {
@@ -266,7 +268,7 @@ func (d *Dispatcher) advance(ctx context.Context, until position.Offset) error {
 			err = d.dispatch(ctx, event)
 		default:
 			d.reached = until
-			return nil
+			return d.clearBacklog(ctx)
 		}
 		if err != nil {
 			return err
@@ -275,7 +277,7 @@ func (d *Dispatcher) advance(ctx context.Context, until position.Offset) error {
 	// With no table left the reader may be inside a transaction, so later ones need a reader of their own.
 	d.closeReader()
 	d.reached = until
-	return nil
+	return d.clearBacklog(ctx)
 }
 
 // abandon saves how far a broken reader got. It stops the tables that need the place where it broke.
@@ -319,10 +321,14 @@ func (d *Dispatcher) each(tables []*Table, do func(*Table) error) error {
 func (d *Dispatcher) dispatch(ctx context.Context, event *binlog.Event) error {
 	switch event.Kind {
 	case binlog.RowsEvent:
-		if err := d.parents.TakeRows(ctx, event); err != nil {
-			return err
-		}
-		return d.takeRows(ctx, event)
+		return d.routeRows(ctx, event)
+	case binlog.BoundaryEvent:
+		return d.takeBoundary(ctx)
+	}
+	if err := d.clearBacklog(ctx); err != nil {
+		return err
+	}
+	switch event.Kind {
 	case binlog.StatementEvent:
 		return d.takeStatement(ctx, event)
 	case binlog.LostEvent:
@@ -330,10 +336,8 @@ func (d *Dispatcher) dispatch(ctx context.Context, event *binlog.Event) error {
 			return err
 		}
 		return d.each(d.tables, func(t *Table) error { return t.takeLoss(event) })
-	case binlog.UncleanStopEvent:
-		return d.each(d.tables, func(t *Table) error { return t.takeUncleanStop(event) })
 	default:
-		return d.takeBoundary(ctx)
+		return d.each(d.tables, func(t *Table) error { return t.takeUncleanStop(event) })
 	}
 }
 
@@ -349,6 +353,9 @@ func (d *Dispatcher) takeBoundary(ctx context.Context) error {
 
 // checkpoint sends what the tables still owe, and moves their bookmarks to the reader's last boundary.
 func (d *Dispatcher) checkpoint(ctx context.Context, tables []*Table) error {
+	if err := d.clearBacklog(ctx); err != nil {
+		return err
+	}
 	owing := d.parents.Settle(ctx)
 	if owing == nil {
 		owing = d.each(tables, func(t *Table) error { return t.flushRereads(ctx) })

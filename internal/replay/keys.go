@@ -40,10 +40,15 @@ func (t *Table) keyToken(image *binlog.Image) []byte {
 }
 
 func (t *Table) noteKey(c *rows.Change) {
+	t.keys.mayMove = true
+	if token := t.keyToken(c.After); token != nil && c.Is == filter.In {
+		t.noteToken(token)
+	}
+}
+
+func (t *Table) noteToken(token []byte) {
 	k := &t.keys
-	k.mayMove = true
-	token := t.keyToken(c.After)
-	if token == nil || c.Is != filter.In || k.logged.Note(token) {
+	if k.logged.Note(token) {
 		return
 	}
 	// The time that counts as still to come moves on.

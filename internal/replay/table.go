@@ -53,6 +53,8 @@ type Table struct {
 	history  history
 	absence  absence
 	decoding decoding
+	// pause is how many bytes of its rows are still to be kept out of the backlog.
+	pause int
 	// sweep is set until the span that key queries covered has been passed.
 	sweep *sweep
 	// overlap is set for a table with no key until the log has passed its copy.
