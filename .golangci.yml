@@ -103,7 +103,7 @@ linters:
           files: ["${base-path}/internal/rows/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/convert,
+          allow: [tap-mysql/internal/convert, tap-mysql/internal/room,
                   tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
                   tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/spec,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
@@ -111,14 +111,14 @@ linters:
           files: ["${base-path}/internal/{binlog,hosted}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/hosted,
+          allow: [tap-mysql/internal/hosted, tap-mysql/internal/room,
                   tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/position, tap-mysql/internal/retry,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
         source:
           files: ["${base-path}/internal/source/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/ddl, tap-mysql/internal/retry, tap-mysql/internal/table, tap-mysql/internal/fault]
+          allow: [tap-mysql/internal/ddl, tap-mysql/internal/retry, tap-mysql/internal/room, tap-mysql/internal/table, tap-mysql/internal/fault]
         login:
           files: ["${base-path}/internal/login/*.go", "!$test"]
           list-mode: lax
@@ -138,7 +138,7 @@ linters:
           files: ["${base-path}/internal/value/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/value/, tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
+          allow: [tap-mysql/internal/value/, tap-mysql/internal/room, tap-mysql/internal/spec, tap-mysql/internal/table, tap-mysql/internal/fault]
         memo:
           files: ["${base-path}/internal/memo/*.go", "!$test"]
           list-mode: lax
@@ -150,9 +150,10 @@ linters:
           deny: *upwards
           allow: [tap-mysql/internal/table, tap-mysql/internal/fault, tap-mysql/internal/profile]
         table-fault-retry-profile:
-          files: ["${base-path}/internal/{glob,spool,table,fault,retry,profile}/*.go", "!$test"]
+          files: ["${base-path}/internal/{glob,room,spool,table,fault,retry,profile}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
+          allow: [tap-mysql/internal/room]
         loader:
           files: ["${base-path}/internal/loader/**", "${base-path}/cmd/target-pg/*.go", "!$test"]
           list-mode: lax

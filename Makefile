@@ -26,7 +26,7 @@ race-packages:
 # Both programs, built with the race detector, under the tests that stress them.
 race: race-packages
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -timeout 0 \
-		-run 'TestEachMethod|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
+		-run 'TestEachMethod|TestLogEncodedOn|TestPageThatWas|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -run 'TestRandomCascades/mariadb'
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
