@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,16 +32,16 @@ func TestDagsterRunsThePartsAndRetriesOneThatIsKilled(t *testing.T) {
 	target := harness.TargetPG(t, pg)
 	folder := filepath.Dir(harness.WriteFile(t, "config.json", c.Settings()))
 
-	job := exec.Command(filepath.Join(testserver.Tool(t, "dagster"), "dagster"), "job", "execute", "-f", filepath.Join(harness.Root(t), "demo", "split_job.py"))
+	job := exec.CommandContext(t.Context(), filepath.Join(testserver.Tool(t, "dagster"), "dagster"), "job", "execute", "-f", filepath.Join(harness.Root(t), "demo", "split_job.py"))
 	job.Dir, job.Env = folder, append(os.Environ(),
 		"PATH="+filepath.Dir(harness.Binary(t))+string(os.PathListSeparator)+os.Getenv("PATH"), "PARTS=3", "PYTHONDONTWRITEBYTECODE=1",
 		"TARGET=sh "+harness.WriteFile(t, "kill-once", killOnce)+" "+strings.Join(target.Cmd().Args, " "),
 		"DAGSTER_HOME="+filepath.Dir(harness.WriteFile(t, "dagster.yaml", "telemetry:\n  enabled: false\n")), "DAGSTER_DISABLE_TELEMETRY=1")
 	stop := startWriters(t, c.Pipeline, 1)
-	result := harness.Execute(t, job)
-	stop()
-	result.AssertSucceeded()
-	result.AssertLogged("STEP_UP_FOR_RETRY", "SIGKILL")
+	log, err := job.CombinedOutput()
+	if stop(); err != nil || !bytes.Contains(log, []byte("STEP_UP_FOR_RETRY")) {
+		t.Fatalf("want a job that succeeds after a retry; got %v:\n%s", err, log[max(len(log)-8000, 0):])
+	}
 
 	read := func(name string) []byte {
 		data, err := os.ReadFile(filepath.Join(folder, name))

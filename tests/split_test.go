@@ -97,6 +97,7 @@ func TestMergeKeepsTheRangesOfUnfinishedAndMissingParts(t *testing.T) {
 	p.Config["chunk_rows"], p.Config["state_interval_seconds"] = 500, 0
 	s := splitState(t, p, 4)
 	s.run(1)
+	s.run(1).AssertLogged("nothing left to copy")
 	s.as(2, func() {
 		killed := p.Start()
 		killed.UntilState()
@@ -346,4 +347,21 @@ func TestMisuseOfASplitIsRefusedWithItsRemedy(t *testing.T) {
 	p.AssertEqualsSource("t")
 	result, _ = trySplit(t, p, 2)
 	result.AssertFailed(2, "no copy is due", "state resync")
+}
+
+func TestPartsGiveAMergedStreamOneSchema(t *testing.T) {
+	p := newSplittable(t, testserver.MariaDB, 3)
+	p.Exec("CREATE TABLE u (id BIGINT PRIMARY KEY, w TEXT); INSERT INTO u VALUES (1, 'a'), (2, 'b')")
+	p.Config["streams"] = map[string]any{"*": map[string]any{"merge_into": "all"}}
+	s := splitState(t, p, 2)
+	first, second := s.run(1).Messages[0], s.run(2).Messages[0]
+	if first.Type != "SCHEMA" || !bytes.Equal(first.Schema, second.Schema) {
+		t.Errorf("the parts began with\n%s\n%s", first.Schema, second.Schema)
+	}
+	p.Exec("DELETE FROM u WHERE id = 1")
+	s.merge()
+	if last, rows := p.Run(), p.Destination.Rows("all"); len(rows) != 4 || bytes.Contains(last.Stdout, []byte("ACTIVATE")) {
+		t.Errorf("the stream has %s, after:\n%s", rows, last.Stdout)
+	}
+	p.AssertNoWarnings("u")
 }

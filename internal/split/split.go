@@ -199,11 +199,19 @@ func PartOf(state *bookmarks.State, selected []spec.Stream, follows bool) (spec.
 	for _, stream := range selected {
 		isSelected[stream.Name] = true
 	}
+	hasWork := false
 	for _, name := range state.Names() {
-		// A bookmark that cannot be read is in no split.
-		if b, _ := state.Get(name); !isSelected[name] && b.Memo.Split.Part.IsSet() && len(b.Copy.Ranges) > 0 {
+		b, _ := state.Get(name) // One that cannot be read is in no split.
+		switch {
+		case !b.Memo.Split.Part.IsSet() || len(b.Copy.Ranges) == 0:
+		case isSelected[name]:
+			hasWork = true
+		default:
 			slog.Warn("the stream is not selected, so its ranges are left to the run that follows `tap-mysql state merge`", "stream", name)
 		}
+	}
+	if !hasWork {
+		slog.Info(fmt.Sprintf("the state is %s of a split, and has nothing left to copy; go on with `tap-mysql state merge`", part))
 	}
 	return part, nil
 }

@@ -41,7 +41,7 @@ func (t *Table) claim(ctx context.Context, c *Conn, members []string) error {
 		return nil
 	}
 	claimFor := t.take
-	if t.schema.Split != "" {
+	if t.split != "" {
 		claimFor = t.takeForSplit
 	}
 	if err := claimFor(ctx, c, members); err != nil {

@@ -29,6 +29,7 @@ type migration struct {
 func (t *Table) Declare(ctx context.Context, c *Conn, schema *Schema) (confirmed bool, err error) {
 	t.schema = schema
 	if t.plan == nil {
+		t.split = schema.Split
 		if err = t.checkFormerSchemas(ctx, c); err == nil {
 			err = t.prepareSchema(ctx, c)
 		}

@@ -13,14 +13,14 @@ import (
 
 // owner gives the name in the table's claims. That of a split is negative, and so no loader's own.
 func (t *Table) owner() string {
-	if t.schema.Split == "" {
+	if t.split == "" {
 		return t.db.id
 	}
-	return strconv.Itoa(-1 - int(crc32.ChecksumIEEE([]byte(t.schema.Split))>>2))
+	return strconv.Itoa(-1 - int(crc32.ChecksumIEEE([]byte(t.split))>>2))
 }
 
 func (t *Table) takeForSplit(ctx context.Context, c *Conn, members []string) error {
-	claims, trace := t.name.beside(claimsTable), "split "+t.schema.Split+" "
+	claims, trace := t.name.beside(claimsTable), "split "+t.split+" "
 	results, err := c.queryAll(ctx, recurring("SELECT pg_advisory_lock_shared($1::integer, $2::integer)", loaderLocks, t.owner()),
 		recurring(`SELECT c.member, c.loader = $3 FROM `+claims+` c JOIN `+claims+` trace ON trace.name = c.name AND trace.member = $4 || c.member
 			WHERE c.name = $1 AND c.member IN (SELECT json_array_elements_text($2))`, t.name.Table, jsonList(members), t.owner(), trace))

@@ -24,6 +24,8 @@ type Table struct {
 	relation *relation
 	plan     *plan
 
+	// split is that of the first SCHEMA, so that the claims keep their name if the output of several runs follows.
+	split    string
 	claimed  map[string]bool
 	reported map[string]bool
 	// written is true once rows have been written. Until then, expectsNew and lowest are unknown.
