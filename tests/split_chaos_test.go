@@ -32,7 +32,7 @@ func newSplitChaos(t *testing.T, flavor testserver.Flavor, seed uint64) *splitCh
 	}
 	c.Exec(`INSERT INTO pairs (a, b, v) SELECT n MOD 43, 10 + n, 1 FROM %s;
 		INSERT INTO words (word, v) SELECT CONCAT(ELT(1 + n MOD 4, 'a', 'b', 'e', 'z'), n MOD 67, '-', n), 1 FROM %[1]s`, harness.Numbers(divisible))
-	c.Config = map[string]any{"select": selected, "chunk_rows": 500, "state_interval_seconds": 0}
+	c.Config = map[string]any{"select": selected, "chunk_rows": 500}
 	c.SetMethod(logBased)
 	return c
 }
@@ -49,7 +49,9 @@ func (c *splitChaos) round(runParts func(*splitParts), runOrdinary func()) {
 		}
 	}
 	s := splitState(c.t, c.Pipeline, parts)
+	c.Config["state_interval_seconds"] = 0
 	runParts(s)
+	c.Config["state_interval_seconds"] = nil // The log would get a STATE for each transaction.
 	lost := 1 + c.random.IntN(2*parts)
 	s.merge(slices.DeleteFunc([]int{1, 2, 3}, func(number int) bool { return number == lost })...)
 	runOrdinary()
