@@ -54,11 +54,7 @@ func BenchmarkShapes(b *testing.B) {
 func BenchmarkManyTables(b *testing.B) {
 	const tables = 2000
 	s := newSource(b)
-	for i := range tables {
-		s.exec(fmt.Sprintf(`CREATE TABLE t%04d (id INT PRIMARY KEY, name VARCHAR(40), amount DECIMAL(10,2),
-			updated_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP, KEY (updated_at));
-			INSERT INTO t%04[1]d VALUES (1, 'a', 1, '2024-01-01')`, i))
-	}
+	s.createSmallTables(tables)
 	heading("2,000 tables", timedColumns("Bytes of STATE")...)
 	discover := s.singer(harness.Binary(b), nil, "--config", harness.WriteFile(b, "config.json", s.login()), "--discover")
 	row("Discovery", timeInTurn(b, rounds, discover)[0], "")
