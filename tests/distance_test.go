@@ -1,7 +1,12 @@
 package tests
 
 import (
+	"bufio"
+	"encoding/binary"
 	"fmt"
+	"io"
+	"net"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -33,8 +38,8 @@ func execOnEach(p *harness.Pipeline, tables []string, statement string) {
 // atADistance leads the pipeline through a proxy, and gives a function that holds a run to so many round trips.
 func atADistance(t *testing.T, p *harness.Pipeline) func(what string, most int, run func()) {
 	proxy := testserver.NewProxy(t, p.Server)
-	// With no delay an answer could begin before the whole question has passed.
-	proxy.Shape(4*time.Millisecond, 0)
+	// With little delay an answer could begin before the whole question has passed, and count twice.
+	proxy.Shape(30*time.Millisecond, 0)
 	p.Config["port"] = proxy.Port
 	return func(what string, most int, run func()) {
 		t.Helper()
@@ -112,6 +117,86 @@ func TestPageThatWasReadAheadNeverFollowsANewerEvent(t *testing.T) {
 	process.Wait().AssertSucceeded()
 	p.Run()
 	p.AssertEqualsSource("t000", "t001", "t002")
+}
+
+func TestLockedTableHoldsUpThoseReadWithItOnlyBriefly(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	tables := createSmallTables(p, 3)
+	p.SetMethod(fullTable)
+	p.Run()
+	locker := p.Server.Session(t)
+	execIn(t, locker, "LOCK TABLES "+p.Database+".t001 WRITE")
+	p.Config["state_interval_seconds"] = 0
+	process := p.Start()
+	process.UntilRecords("t000", 3)
+	process.UntilRecords("t002", 3)
+	execIn(t, locker, "UNLOCK TABLES")
+	process.Wait().AssertSucceeded()
+	p.AssertEqualsSource(tables[0], tables[1:]...)
+}
+
+func TestProxyThatHangsUpOnStatementsSentTogether(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, testserver.Shared(t, testserver.MariaDB))
+	tables := createSmallTables(p, 3)
+	var hangUps atomic.Int64
+	p.Config["port"], p.Config["ssl_mode"] = listenInTurn(t, p.Server, &hangUps), "DISABLED"
+	// With session_sqls the first statements that are sent together are those on tables.
+	for i, sessionSQLs := range [][]string{{}, {"SET @a = 1"}} {
+		for _, method := range []string{fullTable, incremental, logBased} {
+			p.Config["session_sqls"] = sessionSQLs
+			p.SetMethod(method)
+			execOnEach(p, tables, fmt.Sprintf("UPDATE $ SET name = '%s %d' WHERE id = 1", method, i))
+			p.Run()
+			if count := hangUps.Swap(0); count == 0 || count > 2 {
+				t.Errorf("%s met %d hang-ups", method, count)
+			}
+			p.AssertEqualsSource(tables[0], tables[1:]...)
+		}
+	}
+}
+
+// listenInTurn gives the port of a proxy that hangs up when more follows a command that has an answer.
+func listenInTurn(t *testing.T, server *testserver.Server, hangUps *atomic.Int64) int {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(server.Host)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	serve := func(client net.Conn) {
+		defer client.Close()
+		back, err := net.Dial("tcp", net.JoinHostPort(server.Host, strconv.Itoa(server.Port)))
+		if err != nil {
+			return
+		}
+		defer back.Close()
+		go func() {
+			_, _ = io.Copy(client, back)
+			_ = client.Close()
+		}()
+		for from := bufio.NewReader(client); ; {
+			const headerSize, closesStatement = 4, 0x19
+			header, err := from.Peek(headerSize + 1)
+			if err != nil {
+				return
+			}
+			size := headerSize + int(binary.LittleEndian.Uint32(header)&0xffffff)
+			if header[headerSize] != closesStatement && from.Buffered() > size {
+				hangUps.Add(1)
+				return
+			}
+			if _, err := io.CopyN(back, from, int64(size)); err != nil {
+				return
+			}
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go serve(client)
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).Port
 }
 
 func TestFilterAsksTheServerOnceForManyRows(t *testing.T) {

@@ -48,10 +48,10 @@ func (h *Held) Stream(start func([]table.Field) error, visit func(cells [][]byte
 // gives either the rows or the reason. The queries must fit in one flight.
 func (p *Pool) StreamEach(ctx context.Context, queries []string) []*Held {
 	results := make([]*Held, len(queries))
-	if p.dialer.manners.refusesPipelining.Load() {
-		return results
-	}
 	_ = p.Use(ctx, func(conn *Conn) error {
+		if conn.manners.refusesPipelining.Load() {
+			return nil
+		}
 		limited, cancel := context.WithCancel(ctx)
 		defer cancel()
 		patience := time.AfterFunc(heldPatience, cancel)
@@ -63,7 +63,7 @@ func (p *Pool) StreamEach(ctx context.Context, queries []string) []*Held {
 			return nil
 		}
 		if limited.Err() == nil && !errors.Is(err, errTooMuchToHold) {
-			p.dialer.manners.refusesPipelining.Store(true)
+			conn.manners.refusesPipelining.Store(true)
 		}
 		return conn.abandon(err)
 	})

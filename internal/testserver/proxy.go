@@ -90,7 +90,7 @@ func (p *Proxy) Shape(latency time.Duration, bytesPerSecond int) {
 	p.update(func() { p.latency, p.bytesPerSecond = latency, bytesPerSecond })
 }
 
-// RoundTrips counts the times, on all connections since the last call, that the server has spoken after the client.
+// RoundTrips counts the times, on all connections since the last call, that the client has heard from the server after speaking.
 func (p *Proxy) RoundTrips() (count int) {
 	p.update(func() { count, p.roundTrips = p.roundTrips, 0 })
 	return count
@@ -163,10 +163,7 @@ func (p *Proxy) receive(l *link, from net.Conn, inFlight chan<- parcel) {
 		}
 		p.mu.Lock()
 		latency, bytesPerSecond := p.latency, p.bytesPerSecond
-		if l.isAsked && from == l.server {
-			p.roundTrips++
-		}
-		l.isAsked = from == l.client
+		l.isAsked = l.isAsked || from == l.client
 		p.mu.Unlock()
 		if now := time.Now(); wireFree.Before(now) || bytesPerSecond == 0 {
 			wireFree = now
@@ -182,9 +179,20 @@ func (p *Proxy) deliver(l *link, to net.Conn, inFlight <-chan parcel) {
 	for next := range inFlight {
 		time.Sleep(time.Until(next.due))
 		p.awaitVoice(l)
+		if to == l.client {
+			p.noteAnswer(l)
+		}
 		if _, err := to.Write(next.data); err != nil {
 			return
 		}
+	}
+}
+
+func (p *Proxy) noteAnswer(l *link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l.isAsked {
+		l.isAsked, p.roundTrips = false, p.roundTrips+1
 	}
 }
 
