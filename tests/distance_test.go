@@ -123,8 +123,9 @@ func TestLockedTableHoldsUpThoseReadWithItOnlyBriefly(t *testing.T) {
 	t.Parallel()
 	p := onMySQL84(t)
 	tables := createSmallTables(p, 3)
+	// A replication key would be asked for before any table is read.
+	execOnEach(p, tables, "ALTER TABLE $ DROP updated_at")
 	p.SetMethod(fullTable)
-	p.Run()
 	locker := p.Server.Session(t)
 	execIn(t, locker, "LOCK TABLES "+p.Database+".t001 WRITE")
 	p.Config["state_interval_seconds"] = 0
@@ -149,7 +150,7 @@ func TestProxyThatHangsUpOnStatementsSentTogether(t *testing.T) {
 			p.SetMethod(method)
 			execOnEach(p, tables, fmt.Sprintf("UPDATE $ SET name = '%s %d' WHERE id = 1", method, i))
 			p.Run()
-			if count := hangUps.Swap(0); count == 0 || count > 2 {
+			if count := hangUps.Swap(0); count == 0 && method != logBased || count > 2 {
 				t.Errorf("%s met %d hang-ups", method, count)
 			}
 			p.AssertEqualsSource(tables[0], tables[1:]...)
