@@ -33,11 +33,15 @@ func (c *Cell) Token(dst []byte, cells [][]byte) ([]byte, error) {
 // At gives the column's place among the cells.
 func (c *Cell) At() int { return c.at }
 
+const shortLabel = 32
+
 type field struct {
 	Cell
 	// label is the punctuation and name before the value.
 	label []byte
-	inKey bool
+	// padded starts with the label, if that is short. Storing it whole is quicker than a call to copy the label.
+	padded [shortLabel]byte
+	inKey  bool
 }
 
 // Encoder writes the records of rows that share a layout. It serves one goroutine.
@@ -60,6 +64,7 @@ func (e *Encoder) addField(cell Cell, name string) {
 	}
 	label := append(append([]byte{opening}, singer.Quote(name)...), ':')
 	e.fields = append(e.fields, field{Cell: cell, label: label, inKey: holds(e.shape.Key, name)})
+	copy(e.fields[len(e.fields)-1].padded[:], label)
 }
 
 // findKey is given the columns of the first fields, which hold the key.
@@ -73,19 +78,28 @@ func (e *Encoder) findKey(emitted []*table.Column) {
 func (e *Encoder) Append(dst []byte, cells [][]byte) ([]byte, error) {
 	for i := range e.fields {
 		f := &e.fields[i]
-		dst = append(dst, f.label...)
-		if f.at < 0 || cells[f.at] == nil {
+		if n := len(dst); len(f.label) <= shortLabel && n+shortLabel <= cap(dst) {
+			*(*[shortLabel]byte)(dst[n : n+shortLabel]) = f.padded
+			dst = dst[:n+len(f.label)]
+		} else {
+			dst = append(dst, f.label...)
+		}
+		var cell []byte
+		if f.at >= 0 {
+			cell = cells[f.at]
+		}
+		if cell == nil {
 			if f.inKey {
 				return nil, e.nullKeyError(f.column)
 			}
 			dst = append(dst, "null"...)
 			continue
 		}
-		if len(cells[f.at]) >= room.Large {
+		if len(cell) >= room.Large {
 			dst = makeRoom(dst, e.fields[i:], cells)
 		}
 		var err error
-		if dst, err = f.codec.JSON(dst, cells[f.at]); err != nil {
+		if dst, err = f.codec.JSON(dst, cell); err != nil {
 			return nil, fmt.Errorf("column %s of %s%s: %w", f.column.Name, e.shape.Table.Name, e.Locate(cells), err)
 		}
 	}
