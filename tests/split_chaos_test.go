@@ -13,7 +13,7 @@ import (
 	"tap-mysql/tests/oracle"
 )
 
-// splitChaos splits copies of tables that are being written to. Each round after the first is a recopy, and so owes deletes.
+// splitChaos splits copies of tables that are being written to. A round after a sync is a recopy, and so owes deletes.
 type splitChaos struct {
 	*harness.Pipeline
 	t      *testing.T
@@ -21,7 +21,6 @@ type splitChaos struct {
 	tables []string
 }
 
-// newSplitChaos pads two of the writers' tables, among the keys in use, to a size that is divided.
 func newSplitChaos(t *testing.T, flavor testserver.Flavor, seed uint64) *splitChaos {
 	c := &splitChaos{Pipeline: harness.New(t, testserver.Start(t, flavor)), t: t, random: rand.New(rand.NewPCG(seed, 2))}
 	var selected []string
@@ -30,11 +29,15 @@ func newSplitChaos(t *testing.T, flavor testserver.Flavor, seed uint64) *splitCh
 			c.tables, selected = append(c.tables, table.name), append(selected, c.Stream(table.name))
 		}
 	}
-	c.Exec(`INSERT INTO pairs (a, b, v) SELECT n MOD 43, 10 + n, 1 FROM %s;
-		INSERT INTO words (word, v) SELECT CONCAT(ELT(1 + n MOD 4, 'a', 'b', 'e', 'z'), n MOD 67, '-', n), 1 FROM %[1]s`, harness.Numbers(divisible))
 	c.Config = map[string]any{"select": selected, "chunk_rows": 500}
 	c.SetMethod(logBased)
 	return c
+}
+
+// pad grows two of the tables, among the keys in use, to a size that is divided.
+func (c *splitChaos) pad() {
+	c.Exec(`INSERT INTO pairs (a, b, v) SELECT n MOD 43, 10 + n, 1 FROM %s;
+		INSERT INTO words (word, v) SELECT CONCAT(ELT(1 + n MOD 4, 'a', 'b', 'e', 'z'), n MOD 67, '-', n), 1 FROM %[1]s`, harness.Numbers(divisible))
 }
 
 // round has runParts deal with a new split under writes, and merges it. Now and then a part's state is lost.
@@ -65,7 +68,9 @@ func TestSplitChaosInTheModel(t *testing.T) {
 	c := newSplitChaos(t, testserver.MariaDB, uint64(numberFromEnv(t, "TAP_CHAOS_SEED", 1)))
 	// Without activations, only the deletes that a split owes remove a row.
 	c.Destination = &oracle.Destination{SkipValidation: true, IgnoreActivateVersion: true}
-	for range numberFromEnv(t, "TAP_SOAK_ROUNDS", 2) {
+	c.Run()
+	c.pad()
+	for range numberFromEnv(t, "TAP_SOAK_ROUNDS", 1) {
 		c.round(func(s *splitParts) {
 			for _, i := range c.random.Perm(len(s.states)) {
 				s.as(i+1, func() {
@@ -89,7 +94,8 @@ func TestSplitChaosInTargetPG(t *testing.T) {
 	c, pg := newSplitChaos(t, testserver.MySQL84, uint64(seed)), testserver.SharedPostgres(t)
 	target := harness.TargetPG(t, pg)
 	c.Config["target"], target.Config["hard_delete"], target.Config["flush_interval_seconds"] = "target-pg", seed%2 == 0, 0.02
-	for round := range numberFromEnv(t, "TAP_SOAK_ROUNDS", 2) {
+	c.pad()
+	for round := range numberFromEnv(t, "TAP_SOAK_ROUNDS", 1) {
 		c.round(func(s *splitParts) {
 			runners, runs := make([]*harness.Runner, len(s.states)), make([]*harness.Running, len(s.states))
 			for i, state := range s.states {
@@ -106,7 +112,7 @@ func TestSplitChaosInTargetPG(t *testing.T) {
 				run.Wait().AssertSucceeded()
 				s.states[i] = runners[i].State()
 			}
-			if round%2 == 1 {
+			if round%2 == 0 {
 				c.Exec("ALTER TABLE pairs ADD x%d INT DEFAULT 7", round)
 			}
 		}, func() { c.RunInto(target) })

@@ -28,6 +28,7 @@ func TestDagsterRunsThePartsAndRetriesOneThatIsKilled(t *testing.T) {
 	}
 	t.Parallel()
 	c, pg := newSplitChaos(t, testserver.MySQL84, 1), testserver.SharedPostgres(t)
+	c.pad()
 	c.Config["target"] = "target-pg"
 	target := harness.TargetPG(t, pg)
 	folder := filepath.Dir(harness.WriteFile(t, "config.json", c.Settings()))
