@@ -132,22 +132,27 @@ func (c *loaderChaos) alter() {
 		change, fill = "ALTER TABLE %[1]s DROP %[2]s", "DO '%[1]s %[2]s'"
 		c.extra[table] = slices.DeleteFunc(extra, func(other string) bool { return other == name })
 	}
-	conn := c.Server.Session(c.t)
+	table = c.Database + "." + table
+	alterAmongWriters(c.t, c.Server, fmt.Sprintf(change, table, name), fmt.Sprintf(fill, table, name))
+	c.tally.alters++
+}
+
+// alterAmongWriters runs statements on tables that startWriters is changing.
+func alterAmongWriters(t *testing.T, server *testserver.Server, statements ...string) {
+	conn := server.Session(t)
 	defer conn.Close()
 	// A text such as 7.00 is no integer to a strict server. No server sees a deadlock between an ALTER and locked rows.
-	if _, err := conn.ExecContext(c.t.Context(), "SET sql_mode = '', lock_wait_timeout = 1"); err != nil {
-		c.t.Fatal(err)
+	if _, err := conn.ExecContext(t.Context(), "SET sql_mode = '', lock_wait_timeout = 1"); err != nil {
+		t.Fatal(err)
 	}
-	for _, statement := range []string{change, fill} {
-		statement = fmt.Sprintf(statement, c.Database+"."+table, name)
+	for _, statement := range statements {
 		// A deadlock with the writers may refuse either, and the ALTER must be made.
 		for tries := 0; ; tries++ {
-			if _, err := conn.ExecContext(c.t.Context(), statement); err == nil {
+			if _, err := conn.ExecContext(t.Context(), statement); err == nil {
 				break
 			} else if tries == 20 {
-				c.t.Fatalf("%s: %v", statement, err)
+				t.Fatalf("%s: %v", statement, err)
 			}
 		}
 	}
-	c.tally.alters++
 }

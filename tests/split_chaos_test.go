@@ -113,7 +113,7 @@ func TestSplitChaosInTargetPG(t *testing.T) {
 				s.states[i] = runners[i].State()
 			}
 			if round%2 == 0 {
-				c.Exec("ALTER TABLE pairs ADD x%d INT DEFAULT 7", round)
+				alterAmongWriters(t, c.Server, fmt.Sprintf("ALTER TABLE %s.pairs ADD x%d INT DEFAULT 7", c.Database, round))
 			}
 		}, func() { c.RunInto(target) })
 		c.AssertLoaded(pg, c.tables...)
