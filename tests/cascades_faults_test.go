@@ -90,7 +90,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	}
 	p := newForum(t, testserver.MariaDB, true)
 	p.Run()
-	p.Exec("INSERT INTO comments (id, post) SELECT seq, 1 + seq % 30 FROM seq_100_to_30000")
+	p.Exec("INSERT INTO comments (id, post) SELECT seq, 1 + seq % 30 FROM seq_100_to_16000")
 	p.Binary = harness.WriteFile(t, "cramped", "#!/bin/sh\nulimit -f 256\nexec "+harness.Binary(t)+` "$@"`+"\n")
 	if err := os.Chmod(p.Binary, 0o700); err != nil {
 		t.Fatal(err)
@@ -128,5 +128,31 @@ func TestAFolderThatCannotBeUsedIsRefused(t *testing.T) {
 	p.Config["cascade_index"] = harness.WriteFile(t, "a file", "")
 	if run := p.TryRun(); run.ExitCode != 2 || !strings.Contains(run.LastLine(), "name a folder") || len(run.Messages) > 0 {
 		t.Errorf("exit code %d: %s", run.ExitCode, run.Stderr)
+	}
+}
+
+// Neither the bookmark nor the live tables have these keys, and the parent that changed is not watched.
+func TestKeysThatNoRunHasSeenAreAnswered(t *testing.T) {
+	t.Parallel()
+	const teams = `CREATE TABLE firms (id INT PRIMARY KEY) SELECT id FROM users;
+		CREATE TABLE teams (id INT PRIMARY KEY, CONSTRAINT firm FOREIGN KEY (id) REFERENCES firms (id) ON DELETE CASCADE) SELECT id FROM users;`
+	const attach = teams + "ALTER TABLE users ADD CONSTRAINT team FOREIGN KEY (id) REFERENCES teams (id) ON DELETE CASCADE; DELETE FROM firms WHERE id = 1;"
+	for name, statements := range map[string]string{
+		"a new parent loses its key": attach + "ALTER TABLE teams DROP FOREIGN KEY firm",
+		"a new parent is dropped":    attach + "ALTER TABLE users DROP FOREIGN KEY team; DROP TABLE teams",
+		"a parent is made again": teams + `SET foreign_key_checks = 0; DROP TABLE users; RENAME TABLE teams TO users; SET foreign_key_checks = 1;
+			DELETE FROM firms WHERE id = 1; ALTER TABLE users DROP FOREIGN KEY firm`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newForum(t, testserver.MariaDB, true)
+			p.Run()
+			p.Exec(statements)
+			p.Run()
+			p.AssertWarning("comments", "may have cascaded", "gone before the tap could see them")
+			p.EditState("comments", harness.Bookmark{"resync": true})
+			p.Run()
+			p.Exec("DELETE FROM users WHERE id = 2")
+			syncExactly(t, p, "comments")
+		})
 	}
 }

@@ -130,6 +130,9 @@ func TestOnCascadeCanFailTheStream(t *testing.T) {
 
 // The log's own marks count, since a server may have been set otherwise when it wrote them.
 func TestCascadesThatTheServerLogsNeedNothing(t *testing.T) {
+	if len(cascadeFlavors()) == 0 {
+		t.Skip("it restarts a server of its own; set TAP_ALL_FLAVORS")
+	}
 	t.Parallel()
 	server := testserver.Start(t, testserver.MySQL96, "--innodb-native-foreign-keys=ON")
 	p, indexed := harness.New(t, server), harness.New(t, server)

@@ -192,11 +192,18 @@ func (s *statement) followKeys(ctx context.Context, c *Child, p *parent) error {
 		}
 	}
 	c.setKeys(known)
-	for _, name := range c.tables() {
+	fresh := slices.DeleteFunc(c.tables(), func(name table.Name) bool { return c.parents[name] != nil })
+	for _, name := range fresh {
 		s.watch.track(c, name, p.from)
 	}
 	if moved := c.parents[s.step.Other]; isRenamed && moved != nil && moved.definition == nil {
 		moved.setDefinition(s.before)
+	}
+	switch {
+	case len(s.step.AddedKeys) > 0:
+		return s.checkNewParents(ctx, c, fresh)
+	case s.step.Kind == ddl.Create, s.step.Kind == ddl.Rename && !isRenamed:
+		return s.checkNewcomer(ctx, c, p.name)
 	}
 	return nil
 }
