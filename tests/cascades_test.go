@@ -33,6 +33,11 @@ func newForum(t *testing.T, flavor testserver.Flavor, isIndexed bool) *harness.P
 	return p
 }
 
+// silentFlavors are those that do not log cascades.
+func silentFlavors() []testserver.Flavor {
+	return slices.DeleteFunc(cascadeFlavors(testserver.MariaDB), func(f testserver.Flavor) bool { return f == testserver.MySQL96 })
+}
+
 func useIndex(t *testing.T, p *harness.Pipeline) {
 	p.Config["cascade_index"] = filepath.Join(t.TempDir(), "a new", "folder")
 }
@@ -71,7 +76,7 @@ func syncExactly(t *testing.T, p *harness.Pipeline, tables ...string) *harness.R
 
 func TestWithoutAnIndexOnlyAPossibleCascadeIsAnswered(t *testing.T) {
 	t.Parallel()
-	for _, flavor := range slices.DeleteFunc(cascadeFlavors(testserver.MariaDB), func(f testserver.Flavor) bool { return f == testserver.MySQL96 }) {
+	for _, flavor := range silentFlavors() {
 		t.Run(string(flavor), func(t *testing.T) {
 			p := newForum(t, flavor, false)
 			check := p.Command("check")
@@ -197,7 +202,7 @@ func TestCascadesThroughKeysOfEveryKind(t *testing.T) {
 		"VARCHAR(5) COLLATE utf8mb4_bin":     {"'a'", "'A'", "'😀'"},
 		"VARCHAR(5) COLLATE utf8_general_ci": {"'é'", "' '", "'\\\\'"},
 	}
-	harness.OnEach(t, cascadeFlavors(testserver.MariaDB), func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, silentFlavors(), func(t *testing.T, p *harness.Pipeline) {
 		onEach := func(statements string) (tables []string) {
 			for kind, values := range kinds {
 				name := strings.ToLower(strings.NewReplacer(" ", "", "(", "", ")", "", ",", "", "'", "").Replace(kind))
