@@ -37,6 +37,10 @@ linters:
           files: ["${base-path}/internal/**", "!$test"]
           list-mode: lax
           deny: [&tap {pkg: tap-mysql/tap, desc: &up imports point only to lower layers}]
+        cloud-libraries:
+          files: ["${base-path}/internal/**", "${base-path}/{streams,catalog,bookmarks}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: tap-mysql/internal/cloud, desc: "only tap imports it, so that the packages below stay quick to build"}]
         streams:
           files: ["${base-path}/streams/*.go", "!$test"]
           list-mode: lax
@@ -72,6 +76,10 @@ linters:
           files: ["${base-path}/internal/masks/*.go", "!$test"]
           list-mode: lax
           deny: [*verify, *streams, *replay, *scan, *osc, {pkg: tap-mysql/internal/plan, desc: *up}]
+        batch-lake:
+          files: ["${base-path}/internal/{batch,lake}/*.go", "!$test"]
+          list-mode: lax
+          deny: [*verify, *streams, *replay, *scan, *osc, {pkg: tap-mysql/internal/plan, desc: *up}]
         baseline-emit:
           files: ["${base-path}/internal/{baseline,emit}/*.go", "!$test"]
           list-mode: lax
@@ -90,7 +98,7 @@ linters:
           list-mode: lax
           deny: [{pkg: tap-mysql/, desc: the runner knows the messages and not how they are made}]
           allow: [tap-mysql/internal/statefile, tap-mysql/internal/singer, tap-mysql/internal/profile, tap-mysql/internal/textfile,
-                  tap-mysql/internal/retry, tap-mysql/internal/fault]
+                  tap-mysql/internal/filelock, tap-mysql/internal/retry, tap-mysql/internal/fault]
         bookmarks-catalog:
           files: ["${base-path}/{bookmarks,catalog}/*.go", "!$test"]
           list-mode: lax
@@ -103,7 +111,7 @@ linters:
           files: ["${base-path}/internal/rows/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/convert, tap-mysql/internal/room,
+          allow: [tap-mysql/internal/convert, tap-mysql/internal/room, tap-mysql/internal/typed,
                   tap-mysql/internal/binlog, tap-mysql/internal/source, tap-mysql/internal/ddl, tap-mysql/internal/keyset,
                   tap-mysql/internal/filter, tap-mysql/internal/value, tap-mysql/internal/singer, tap-mysql/internal/spec,
                   tap-mysql/internal/table, tap-mysql/internal/fault]
@@ -124,6 +132,16 @@ linters:
           list-mode: lax
           deny: *upwards
           allow: [tap-mysql/internal/fault]
+        cloud-store-filelock:
+          files: ["${base-path}/internal/{cloud,store,filelock}/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/store, tap-mysql/internal/retry]
+        parquet-typed:
+          files: ["${base-path}/internal/{parquet,typed}/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [tap-mysql/internal/typed, tap-mysql/internal/value, tap-mysql/internal/spec]
         ddl-keyset-filter:
           files: ["${base-path}/internal/{ddl,keyset,filter}/*.go", "!$test"]
           list-mode: lax

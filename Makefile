@@ -20,13 +20,13 @@ race race-packages: CGO_ENABLED := 1
 # The packages that start goroutines, or that several goroutines share.
 race-packages:
 	$(TEST) -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
-		./internal/spool ./internal/runner ./internal/health ./internal/loader/... ./internal/verify
+		./internal/spool ./internal/runner ./internal/health ./internal/loader/... ./internal/verify ./internal/lake
 	$(TEST) -race $(TESTFLAGS) ./internal/source -run 'Tunnel|BadNetwork|EndTheConnection|Clock'
 
 # Both programs, built with the race detector, under the tests that stress them.
 race: race-packages
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -timeout 0 \
-		-run 'TestEachMethod|TestLogEncodedOn|TestPageThatWas|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder'
+		-run 'TestEachMethod|TestLogEncodedOn|TestPageThatWas|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder|TestLakeChaos|TestScopeAll'
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -run 'TestRandomCascades/mariadb'
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
@@ -51,12 +51,12 @@ soak:
 	TAP_BOOKMARK_SEEDS=1000 go test -count=1 -parallel 4 ./tests -run TestTwoBookmarks -timeout 0
 	TAP_REPLAN_SEEDS=100 go test -count=1 -parallel 4 ./tests -run TestTablesComeAndGo -timeout 0
 	VERDICT_SEEDS=400 go test -count=1 -v ./tests -run '^TestVerdicts$$' -timeout 0
-	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run 'TestLoaderChaos|TestTenantChaos' -timeout 0
+	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run 'TestLoaderChaos|TestTenantChaos|TestLakeChaos' -timeout 0
 	TAP_DESTINATION_ROUNDS=100 TAP_RUNNER_KILLS=300 go test -count=1 -v ./tests -run 'TestDestinationChaos|TestKilledRun' -timeout 0
 	TAP_SOAK_ROUNDS=30 TAP_DAGSTER=1 go test -count=1 ./tests -run 'TestSplitChaos|TestDagster' -timeout 0
 	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0
 
-# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader, Split, Cascades.
+# BENCH picks some: Orders, Rivals, Verify, Scale, Shapes, ManyTables, Parallelism, Meltano, Loader, Split, Cascades, Parquet.
 bench:
 	go test ./bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0
 

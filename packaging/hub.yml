@@ -262,16 +262,20 @@ settings:
     label: Batch Config Encoding Format
     kind: options
     description: 'Format of the batch files. Default: `jsonl`.'
-    options: [{label: jsonl, value: jsonl}]
+    options: [{label: jsonl, value: jsonl}, {label: parquet, value: parquet}]
   - name: batch_config.encoding.compression
     label: Batch Config Encoding Compression
     kind: options
-    description: 'Compression of the batch files. Default: `gzip`.'
-    options: [{label: gzip, value: gzip}, {label: none, value: none}]
+    description: Compression of the batch files. When unset, `gzip` for JSONL and `snappy` for Parquet. JSONL takes only `gzip` and `none`.
+    options: [{label: gzip, value: gzip}, {label: none, value: none}, {label: snappy, value: snappy}, {label: zstd, value: zstd}]
   - name: batch_config.storage.root
     label: Batch Config Storage Root
     kind: string
-    description: 'Local folder for the batch files: a path or a `file://` URL. When unset, the working directory.'
+    description: 'Where the batch files go: a path, or a URL on `file://`, `s3://`, `gs://` or `az://`. When unset, the working directory.'
+  - name: batch_config.storage.endpoint
+    label: Batch Config Storage Endpoint
+    kind: string
+    description: URL of an S3-compatible store, for every `s3://` place, a lake included.
   - name: batch_config.storage.prefix
     label: Batch Config Storage Prefix
     kind: string
@@ -280,6 +284,11 @@ settings:
     label: Batch Config Batch Size
     kind: integer
     description: 'Most rows in one batch file. Default: `10000`.'
+  - name: batch_config.scope
+    label: Batch Config Scope
+    kind: options
+    description: 'Which rows go into files: those of a stream''s first copy, or also those of later copies, key queries and the log. Default: `first_copy`.'
+    options: [{label: first_copy, value: first_copy}, {label: all, value: all}]
   - name: follow
     label: Follow
     kind: boolean

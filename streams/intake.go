@@ -9,7 +9,6 @@ import (
 	"tap-mysql/internal/baseline"
 	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/drift"
-	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/merge"
 	"tap-mysql/internal/plan"
@@ -150,7 +149,11 @@ func (in *intake) admit(e *entry) error {
 		e.feed.Tell(e.work.Advice...)
 		return plan.ErrNoShare
 	}
-	if err := e.feed.Announce(e.work.Schema); err != nil {
+	err := e.feed.LayOut(e.work.Shape, e.work.AddsToRows())
+	if err == nil {
+		err = e.feed.Announce(e.work.Schema)
+	}
+	if err != nil {
 		delete(in.gone, e)
 		return err
 	}
@@ -242,7 +245,8 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 	// batch ahead of the records that they still hold.
 	records, _ := e.feed.Sent()
 	isFirst := plan.IsFirstCopy(&b)
-	asBatch := settings.Batch != nil && (isFirst || !e.feed.CanRetire()) && records == 0
+	batchesFirst := settings.Batch != nil && settings.Batch.Scope == spec.FirstCopy
+	asBatch := batchesFirst && (isFirst || !e.feed.CanRetire()) && records == 0
 	steps := []step.Step{step.BeginCopy(w.Judge(), w.Start, w.Clock.Now, asBatch || !e.feed.IsVersioned())}
 	steps = append(steps, w.MemberWarnings(&b, e.feed.CanRetire() && !asBatch, in.log.Losses(e.feed))...)
 	if w.Key != nil {
@@ -258,7 +262,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 		steps = append(steps, step.Warn(fmt.Sprintf("the stream was copied again at %s (%s), and with activate_version off the target keeps any row "+
 			"that is gone with no delete in the log; run `tap-mysql verify --repair` %s", drift.FormatTime(w.Clock.Now), b.Recopy, drift.ThenClear)))
 	}
-	if settings.Batch != nil && !asBatch {
+	if batchesFirst && !asBatch {
 		e.feed.Tell("this copy is sent as records, not as BATCH, so that the target can remove the rows that are gone")
 	}
 	in.log.Remove(e.feed) // Its warnings are about rows that this copy replaces.
@@ -274,10 +278,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 }
 
 func (in *intake) newCopy(e *entry, from scan.Source, overlap *replay.Overlap) *scan.Copy {
-	b, c := e.feed.Bookmark(), &scan.Copy{Work: e.work, Feed: e.feed, Source: from}
-	if records, _ := e.feed.Sent(); in.job.Run.Batch != nil && (b.Unversioned || b.Memo.Destination.IsCopyBatched) && (e.feed.IsVersioned() || records == 0) {
-		c.Format = emit.Batch
-	}
+	b, c := e.feed.Bookmark(), &scan.Copy{Work: e.work, Feed: e.feed, Source: from, Format: e.feed.CopyFormat()}
 	if overlap != nil {
 		c.Snapshot = overlap
 	}

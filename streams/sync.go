@@ -34,9 +34,11 @@ type Job struct {
 	Dialer  *source.Dialer
 	Streams []spec.Stream
 	// State is updated as the run goes.
-	State    *bookmarks.State
-	Run      spec.Run
-	Out      io.Writer
+	State *bookmarks.State
+	Run   spec.Run
+	Out   io.Writer
+	// Files is needed if Run.Batch is set.
+	Files    emit.Files
 	Progress *progress.Reporter
 	// Scout, unless it is nil, finds the tables that appear while the run follows the log.
 	Scout *catalog.Scout
@@ -101,6 +103,7 @@ func newRun(job Job) (_ *run, err error) {
 		return nil, err
 	}
 	r := &run{job: job, output: emit.New(job.Out, job.State, job.Run), streams: map[string]*emit.Stream{}, wasMerged: map[string]string{}}
+	r.output.Use(job.Files)
 	r.job.masks = masks.NewTracker(job.Run.Columns, job.State, r.output.Bookmarks)
 	r.cadence = newCadence(r.output, job.Run, job.Health.IsWaiting)
 	if !job.Run.Follow {

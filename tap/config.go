@@ -3,10 +3,7 @@ package tap
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -55,18 +52,6 @@ type config struct {
 	SummaryPath    string `json:"summary_path"`
 	MetricsAddress string `json:"metrics_address"`
 	CascadeIndex   string `json:"cascade_index"`
-}
-
-type batchConfig struct {
-	Encoding struct {
-		Format      string `json:"format"`
-		Compression string `json:"compression"`
-	} `json:"encoding"`
-	Storage struct {
-		Root   string `json:"root"`
-		Prefix string `json:"prefix"`
-	} `json:"storage"`
-	Size int `json:"batch_size"`
 }
 
 // commaList is an array of names, or one string of them.
@@ -144,34 +129,4 @@ func (c *config) run() (spec.Run, error) {
 		Batch:             batch,
 		CascadeIndex:      c.CascadeIndex,
 	}, err
-}
-
-func (b *batchConfig) resolve(target *profile.Profile) (*spec.Batch, error) {
-	if b == nil {
-		return nil, nil //nolint:nilnil // No batch_config means records.
-	}
-	if err := target.CheckBatch(cmp.Or(b.Encoding.Format, "jsonl"), "file"); err != nil {
-		return nil, err
-	}
-	directory := b.Storage.Root
-	if scheme, rest, isURL := strings.Cut(directory, "://"); isURL {
-		if !strings.EqualFold(scheme, "file") {
-			return nil, fmt.Errorf("batch_config.storage.root is on %.20q, but only local folders can be written; give a path or a file:// URL", scheme)
-		}
-		directory = rest
-		if unescaped, err := url.PathUnescape(rest); err == nil {
-			directory = unescaped
-		}
-		// file:///C:/data
-		if drive := strings.TrimPrefix(directory, "/"); len(filepath.VolumeName(drive)) == len("C:") {
-			directory = drive
-		}
-	}
-	directory, err := filepath.Abs(directory)
-	if err != nil {
-		return nil, fmt.Errorf("batch_config.storage.root: %w; give an absolute path", err)
-	}
-	return &spec.Batch{
-		Directory: directory, Prefix: b.Storage.Prefix, Gzip: b.Encoding.Compression != "none", Rows: b.Size,
-	}, nil
 }

@@ -97,7 +97,8 @@ func TestNestedSettings(t *testing.T) {
 	directory, _ := filepath.Abs("/my data")
 	assertEqual(t, []string{"a", "b", "c"}, c.databases())
 	assertEqual(t, &source.SSHOptions{Host: "bastion", Port: 22, User: "root", PrivateKey: "key"}, options.SSH)
-	assertEqual(t, &spec.Batch{Directory: directory, Prefix: "x-", Gzip: true, Rows: 10000}, run.Batch)
+	assertEqual(t, &spec.Batch{Prefix: "x-", Compression: "gzip", Rows: 10000}, run.Batch)
+	assertEqual(t, directory, c.Batch.root.Path)
 	assertEqual(t, 250*time.Millisecond, run.StateInterval)
 }
 
@@ -132,14 +133,16 @@ func TestSQLAlchemyURL(t *testing.T) {
 
 func TestRefusedConfigs(t *testing.T) {
 	for more, want := range map[string]string{
-		`"ssl": true, "ssl_mode": "PREFERRED"`:                 "ssl asks for REQUIRED, but ssl_mode is PREFERRED",
-		`"check_hostname": true, "ssl_mode": "VERIFY_CA"`:      "check_hostname asks for VERIFY_IDENTITY",
-		`"sqlalchemy_url": "postgres://me:hunter2@db/shop"`:    "sqlalchemy_url is not of the form",
-		`"sqlalchemy_url": "mysql://me:x@hunter2@db/shop"`:     "sqlalchemy_url is not of the form",
-		`"sqlalchemy_options": {"ssl_cipher": "hunter2"}`:      `"ssl_cipher" cannot be honoured`,
-		`"ssh_tunnel": {"enable": true}`:                       "set ssh_tunnel.host",
-		`"stream_name_format": "{schema}_{table}"`:             "unknown placeholder",
-		`"batch_config": {"storage": {"root": "s3://bucket"}}`: "only local folders",
+		`"ssl": true, "ssl_mode": "PREFERRED"`:                            "ssl asks for REQUIRED, but ssl_mode is PREFERRED",
+		`"check_hostname": true, "ssl_mode": "VERIFY_CA"`:                 "check_hostname asks for VERIFY_IDENTITY",
+		`"sqlalchemy_url": "postgres://me:hunter2@db/shop"`:               "sqlalchemy_url is not of the form",
+		`"sqlalchemy_url": "mysql://me:x@hunter2@db/shop"`:                "sqlalchemy_url is not of the form",
+		`"sqlalchemy_options": {"ssl_cipher": "hunter2"}`:                 `"ssl_cipher" cannot be honoured`,
+		`"ssh_tunnel": {"enable": true}`:                                  "set ssh_tunnel.host",
+		`"stream_name_format": "{schema}_{table}"`:                        "unknown placeholder",
+		`"batch_config": {"storage": {"root": "s3://me:hunter2@bucket"}}`: "with no login",
+		`"batch_config": {"storage": {"root": "ftp://host"}}`:             "give a folder, or a URL on",
+		`"batch_config": {"encoding": {"compression": "zstd"}}`:           "only Parquet has",
 	} {
 		_, err := Open(Inputs{Configs: configFiles(t, more)})
 		if !fault.IsInput(err) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

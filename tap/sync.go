@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"tap-mysql/internal/batch"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/health"
 	"tap-mysql/internal/progress"
+	"tap-mysql/internal/store"
 	"tap-mysql/streams"
 )
 
@@ -38,6 +40,13 @@ func (t *Tap) sync(ctx context.Context, job streams.Job, delivered func() int64,
 			return fault.Input("config: metrics_address: %w; give a free port, or HOST:PORT", err)
 		}
 		defer stop()
+	}
+	if job.Files == nil && job.Run.Batch != nil {
+		to, err := openStore(t.config.Batch.root, store.Handed)
+		if err != nil {
+			return err
+		}
+		job.Files = batch.New(to, job.Run.Batch)
 	}
 	job.Dialer = t.dialer
 	if job.Streams, job.Scout, err = t.selection(ctx, job.State); err != nil {

@@ -1,6 +1,6 @@
 // Package tap reads the config, catalog and state, and carries out the commands of tap-mysql.
 //
-// It is the Go API meant for callers: Open a Tap, then call Discover, Sync, RunInto, Check or Verify. The other
+// It is the Go API meant for callers: Open a Tap, then call Discover, Sync, RunInto, RunIntoLake, Check or Verify. The other
 // top-level packages are its parts, and much of what they export takes types that only the module itself can make.
 package tap
 

@@ -19,12 +19,12 @@ var ErrDifferences = errors.New("the target differs from the source")
 
 // Verification says what to compare the source with, and where the outcome goes.
 type Verification struct {
-	// Against is a file of Singer messages, a folder of target-jsonl files, or the URL of a PostgreSQL or MySQL database.
+	// Against is a file of Singer messages, a folder of target-jsonl files, a lake, or the URL of a PostgreSQL or MySQL database.
 	Against string
 	Report  io.Writer
 	// JSON makes the report one for programs.
 	JSON bool
-	// Repair, unless it is nil, is given the Singer messages that mend the differences.
+	// Repair, unless it is nil, is given the Singer messages that mend the differences. A lake is mended in place.
 	Repair io.Writer
 	// OverwriteHashes repairs a stream even if the target holds hashes where the tap sends clear values, as after a mapper.
 	OverwriteHashes bool
@@ -44,15 +44,21 @@ func (t *Tap) Verify(ctx context.Context, v Verification, reporter *progress.Rep
 	if len(inspection.Streams) == 0 {
 		return fault.Input("there is no stream to verify; select a table that exists, in the catalog or with select")
 	}
-	report, err := verify.Run(ctx, verify.Job{
+	comparison := verify.Job{
 		Source: inspection.Rows(), Streams: t.toVerify(job, inspection), Against: v.Against, Repair: v.Repair, Run: t.run, Progress: reporter,
 		OverwriteHashes: v.OverwriteHashes,
-	})
+	}
+	release, err := t.findLake(ctx, &comparison)
+	if err != nil {
+		return err
+	}
+	defer release()
+	report, err := verify.Run(ctx, comparison)
 	reporter.Close() // Its bars would run into the report.
 	if err != nil {
 		return err
 	}
-	return v.conclude(report)
+	return v.conclude(report, comparison.Lake != nil)
 }
 
 func (t *Tap) toVerify(job streams.Job, inspection *streams.Inspection) []verify.Stream {
@@ -77,7 +83,7 @@ func (t *Tap) toVerify(job streams.Job, inspection *streams.Inspection) []verify
 	return all
 }
 
-func (v Verification) conclude(report *verify.Report) error {
+func (v Verification) conclude(report *verify.Report, isLake bool) error {
 	write := report.WriteTable
 	if v.JSON {
 		write = report.WriteJSON
@@ -96,6 +102,10 @@ func (v Verification) conclude(report *verify.Report) error {
 	switch {
 	case unrepairable > 0:
 		remedy = fmt.Sprintf("--repair cannot mend %d, for want of a key: empty those tables and run `tap-mysql state resync`", unrepairable)
+	case isLake && v.Repair != nil:
+		remedy = "the rows that mend it were written to the lake, so verify again"
+	case isLake:
+		remedy = "to mend it, add --repair"
 	case v.Repair != nil:
 		remedy = "the messages that mend it were printed, so verify again once the target has loaded them"
 	}

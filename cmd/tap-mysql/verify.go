@@ -16,7 +16,7 @@ func (p *program) verifyCommand() *cli.Command {
 		Usage:     "compare the source with what a target holds, and repair it",
 		UsageText: "tap-mysql verify --config FILE [--catalog FILE] [--state FILE] --against PATH|postgres://...|mysql://... [--repair [--overwrite-hashes]] [--format table|json]",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "against", Usage: "the `DESTINATION`: a file of Singer messages, a folder of target-jsonl files, or a PostgreSQL or MySQL URL"},
+			&cli.StringFlag{Name: "against", Usage: "the `DESTINATION`: a file of Singer messages, a folder of target-jsonl files, a lake, or a PostgreSQL or MySQL URL"},
 			&cli.BoolFlag{Name: "repair", DisableDefaultText: true, Usage: "print the messages that mend the differences, and the report on stderr"},
 			&cli.BoolFlag{Name: "overwrite-hashes", DisableDefaultText: true, Usage: "repair even a column that a mapper seems to have hashed"},
 		},

@@ -3,7 +3,6 @@ package emit
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"tap-mysql/internal/room"
@@ -20,9 +19,10 @@ const flushBytes = 128 << 10
 type Buffer struct {
 	output *Output
 	lines  []byte
-	// file, when it is set, takes the records instead of the target.
-	file     *singer.BatchFile
-	fileRows int
+	// trays, unless there are none, take the rows instead of the target. The lines are then frames.
+	trays slots
+	// copying is the tray of the last chunk that had the Batch format.
+	copying *tray
 	// isDraft is true if the lines are for another Buffer to take.
 	isDraft bool
 	// written counts the bytes that have been flushed.
@@ -43,7 +43,9 @@ type Buffer struct {
 
 // Buffer gives an empty one.
 func (o *Output) Buffer() *Buffer {
-	return &Buffer{output: o, spool: spool.New(o.writer.Records), held: map[*Feed]*Writer{}}
+	b := &Buffer{output: o, held: map[*Feed]*Writer{}}
+	b.spool = spool.New(b.deliver)
+	return b
 }
 
 // Format is the way by which a chunk's rows reach the target.
@@ -51,7 +53,9 @@ type Format int
 
 // The formats.
 const (
+	// Records go into files too where all rows do.
 	Records Format = iota
+	// Batch is for a copy, whose rows go into files of their own.
 	Batch
 )
 
@@ -69,13 +73,17 @@ func (b *Buffer) Chunk(ctx context.Context, f *Feed, shape *rows.Shape, format F
 		if !isWhole {
 			b.discard()
 		}
+		b.trays.clear()
 	}()
 	to := b.writer(f, shape, format)
 	if err = b.whileOpen(ctx, func() error { return read(to) }); err == nil {
 		err = b.spool.Drain(ctx)
 	}
 	if err == nil {
-		err = b.deliver()
+		err = b.flush()
+	}
+	if err == nil && format == Batch {
+		err = b.copying.endChunk()
 	}
 	isWhole = err == nil
 	return b.written - before, err
@@ -118,6 +126,7 @@ func (b *Buffer) Release() error {
 		}
 	}
 	clear(b.held)
+	b.trays.clear()
 	return err
 }
 
@@ -131,11 +140,14 @@ func (b *Buffer) Commit(f *Feed, steps ...step.Step) error {
 }
 
 func (b *Buffer) writer(f *Feed, shape *rows.Shape, format Format) *Writer {
-	w := &Writer{buffer: b, feed: f, shape: shape, format: format, envelope: singer.Envelope{Tail: []byte("\n")}}
-	if format == Records {
+	w := &Writer{buffer: b, feed: f, shape: shape}
+	switch {
+	case format == Batch:
+		w.writeTo(b.trayForCopy(f, shape))
+	case b.output.filesTakeAll():
+		w.writeTo(f.trayForChanges(shape))
+	default:
 		w.envelope = singer.NewEnvelope(f.Stream.name, f.recordVersion(), time.Now())
-	} else if b := f.Bookmark(); b.Memo.Destination.IsCopyBatched {
-		w.version = fmt.Appendf(nil, `,"_sdc_table_version":%d`, b.Version)
 	}
 	return w
 }
@@ -166,8 +178,10 @@ func (b *Buffer) count() {
 		f.records.Add(b.records)
 		f.deletes.Add(b.deletes)
 		f.Progress.Add(int(b.records))
-		f.Stream.noteRecords()
-		f.Stream.isUnflushed.Store(true)
+		if !b.output.filesTakeAll() {
+			f.Stream.noteRecords()
+			f.Stream.isUnflushed.Store(true)
+		}
 		f.LogPlan()
 	}
 	b.counted, b.records, b.deletes = nil, 0, 0
@@ -180,54 +194,31 @@ func (b *Buffer) flush() error {
 	if err := b.secure(); err != nil {
 		return err
 	}
-	if b.file != nil {
-		return b.file.Write(lines)
-	}
 	return b.send(lines)
 }
 
-// send hands whole messages to the target, and leaves the buffer empty.
+// send hands whole lines on, and leaves the buffer empty.
 func (b *Buffer) send(lines []byte) (err error) {
 	if b.query == nil || len(lines) == 0 {
-		return b.output.writer.Records(lines)
+		return b.deliver(lines)
 	}
 	b.lines, err = b.spool.Write(b.query, lines)
 	return err
 }
 
-// makeRoomInFile starts a batch file if there is none, or if the present one is full.
-func (b *Buffer) makeRoomInFile(stream string) (err error) {
-	settings := b.output.run.Batch
-	if b.fileRows++; b.file != nil && b.fileRows <= settings.Rows {
-		return nil
+// deliver is also called from the spool's goroutine.
+func (b *Buffer) deliver(lines []byte) error {
+	if trays := b.trays.all(); len(trays) > 0 {
+		return deal(lines, trays)
 	}
-	if err := b.deliver(); err != nil {
-		return err
-	}
-	b.fileRows = 1
-	b.file, err = singer.CreateBatchFile(settings.Directory, settings.Prefix, stream, settings.Gzip)
-	return err
-}
-
-// deliver writes the records, and announces their file if they are in one.
-func (b *Buffer) deliver() error {
-	if err := b.flush(); err != nil || b.file == nil {
-		return err
-	}
-	file := b.file
-	b.file = nil
-	message, err := file.Close()
-	if err != nil {
-		return err
-	}
-	return b.send(message)
+	return b.output.writer.Records(lines)
 }
 
 // discard drops the records of a read that failed.
 func (b *Buffer) discard() {
 	b.spool.Drop()
-	if b.file != nil {
-		b.file.Discard()
+	if b.copying != nil {
+		b.copying.abandon()
 	}
-	b.lines, b.file, b.counted, b.records, b.deletes = b.lines[:0], nil, nil, 0, 0
+	b.lines, b.copying, b.counted, b.records, b.deletes = b.lines[:0], nil, nil, 0, 0
 }

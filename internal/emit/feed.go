@@ -28,6 +28,8 @@ type Feed struct {
 	// schema is the one that a member needs. The stream's lock guards it.
 	schema *singer.Schema
 
+	files feedFiles
+
 	bookmark  bookmarks.Bookmark
 	isUnsaved bool
 	// ledger may be nil.
@@ -99,9 +101,14 @@ func (f *Feed) IsAnnounced() bool { return f.isAnnounced.Load() }
 
 // Activate tells the target that a copy is whole, if that is wanted and retires none of its rows.
 func (f *Feed) Activate() error {
+	if err := f.Stream.output.shelf.seal(func(t *tray) bool { return t.feed == f }); err != nil {
+		return err
+	}
 	switch b := f.Bookmark(); {
 	case !f.CanRetire() || b.Unversioned || b.Memo.Split.Part.IsSet():
 		return nil
+	case f.Stream.output.lake != nil:
+		return f.activateInLake(b.Version)
 	case f.Spec.Member.IsSet():
 		return f.activateMember(b.Version)
 	default:

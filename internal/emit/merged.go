@@ -73,7 +73,7 @@ func (f *Feed) SchemaFor(own *singer.Schema) *singer.Schema {
 // IsVersioned reports whether the feed's records carry its version. Each member has versions of its own, and some targets
 // drop or set aside a record whose version is not the stream's highest, so only one that knows of members is given them.
 func (f *Feed) IsVersioned() bool {
-	return !f.Spec.Member.IsSet() || f.Stream.output.run.Target.TakesHints
+	return !f.Spec.Member.IsSet() || f.Stream.output.run.RetiresMembers()
 }
 
 // recordVersion gives 0 for none.

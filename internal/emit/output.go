@@ -29,6 +29,10 @@ type Output struct {
 	run    spec.Run
 	// sequence numbers the records for add_log_metadata. It starts from the clock, so it rises across runs.
 	sequence atomic.Int64
+	// files is nil unless some rows go into files, and lake unless those are a lake's.
+	files Files
+	lake  Lake
+	shelf shelf
 
 	// printing keeps the STATEs in order.
 	printing sync.Mutex
@@ -51,6 +55,9 @@ func (o *Output) nextSequenceKey() int64 {
 	if o.run.Part.IsSet() {
 		return o.run.Part.SequenceKey
 	}
+	if o.lake != nil {
+		return o.lake.NextSequenceKey()
+	}
 	return o.sequence.Add(1)
 }
 
@@ -58,7 +65,12 @@ func (o *Output) nextSequenceKey() int64 {
 func (o *Output) State() error {
 	o.printing.Lock()
 	defer o.printing.Unlock()
-	return o.writer.State(o.save())
+	// The rows that these bookmarks account for may still lie in trays.
+	state := o.save()
+	if err := o.Seal(); err != nil {
+		return err
+	}
+	return o.writer.State(state)
 }
 
 func (o *Output) save() []byte {
@@ -82,11 +94,17 @@ func (o *Output) Feeds() []*Feed {
 	return slices.Clone(o.feeds)
 }
 
-// Written counts the bytes of all messages so far, also those that the target has not taken yet.
-func (o *Output) Written() int64 { return o.writer.Written() }
+// Written counts the bytes of all messages so far, also those that the target has not taken yet. Rows that wait for
+// their file count as one more.
+func (o *Output) Written() int64 {
+	if o.shelf.hasRows() {
+		return o.writer.Written() + 1
+	}
+	return o.writer.Written()
+}
 
-// HasRecords reports whether a RECORD or a BATCH has been written.
-func (o *Output) HasRecords() bool { return o.writer.HasRecords() }
+// HasRecords reports whether a RECORD or a BATCH has been written, or will be before the next STATE.
+func (o *Output) HasRecords() bool { return o.shelf.hasHadRows.Load() || o.writer.HasRecords() }
 
 // HasUnsaved reports whether a bookmark has changed since the last STATE.
 func (o *Output) HasUnsaved() bool {
@@ -102,7 +120,9 @@ func (o *Output) Flush() error { return o.writer.Flush() }
 func IsLostSource(err error) bool { return !IsLostTarget(err) && source.IsTransient(err) }
 
 // IsLostTarget reports whether the error says that the target takes no more messages.
-func IsLostTarget(err error) bool { return errors.As(err, new(*singer.OutputError)) }
+func IsLostTarget(err error) bool {
+	return errors.As(err, new(*singer.OutputError)) || errors.As(err, new(*lostRowsError))
+}
 
 // ConcernsAll reports whether an error would stop every feed, whichever met it.
 func ConcernsAll(err error) bool {

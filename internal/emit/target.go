@@ -37,6 +37,9 @@ func (s *Stream) adapted(schema *singer.Schema) *singer.Schema {
 
 // makeRoomForSchema readies the target for a second SCHEMA. It needs the lock.
 func (s *Stream) makeRoomForSchema() error {
+	if err := s.output.shelf.seal(func(t *tray) bool { return t.feed.Stream == s }); err != nil {
+		return err
+	}
 	run := &s.output.run
 	switch handling := run.Target.SecondSchema; {
 	case run.HasRunner, handling == profile.InOrder:
@@ -136,13 +139,13 @@ func (f *Feed) Sibling() *bookmarks.Bookmark {
 }
 
 // BeginCopy takes the steps that begin a copy, and those that the loader's way with versions calls for. Its files get
-// versions if the loader is known, since only then are they known to be loaded.
+// versions if the loader is known, since only then are they known to be loaded, or if they are Parquet.
 func (f *Feed) BeginCopy(asBatch bool, steps ...step.Step) {
 	run, before := &f.Stream.output.run, f.Bookmark()
 	records, deletes := f.Sent()
-	f.hasOlderRows.Store(records > deletes)
+	f.hasOlderRows.Store(records > deletes && !f.Stream.output.filesTakeAll()) // No loader holds the rows of a file back.
 	f.hasBegunCopy.Store(true)
-	if asBatch && run.Target.IsKnown() && !f.Spec.Member.IsSet() {
+	if asBatch && (run.Target.IsKnown() || run.Batch.IsParquet) && !f.Spec.Member.IsSet() {
 		steps = append(steps, step.BatchCopy())
 	}
 	if before.Unversioned && run.ActivateVersion && !f.Spec.Member.IsSet() {

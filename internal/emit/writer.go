@@ -21,6 +21,8 @@ const (
 	Insert Operation = "insert"
 	Update Operation = "update"
 	Delete Operation = "delete"
+	// Activation is only in a lake, where its row stands for ACTIVATE_VERSION.
+	Activation Operation = "activate"
 )
 
 // Writer turns one feed's rows into records. Every record of the tap comes from here.
@@ -28,10 +30,9 @@ type Writer struct {
 	buffer   *Buffer
 	feed     *Feed
 	shape    *rows.Shape
-	format   Format
 	envelope singer.Envelope
-	// version is the field that gives a row in a file its version, or nil.
-	version []byte
+	// filing is nil unless the rows go into files.
+	filing *filing
 }
 
 // UnsendableError says that a row has no record. Nothing has been written for it.
@@ -52,16 +53,20 @@ func (w *Writer) Delete(encoder *rows.Encoder, cells [][]byte, at time.Time) err
 
 // DeleteKey sends a delete of which only the JSON of the key is known, as an object without its closing brace.
 func (w *Writer) DeleteKey(key []byte, at time.Time) error {
+	if w.filing != nil {
+		return w.fileDeletedKey(key, at)
+	}
 	return w.finish(append(append(w.buffer.lines, w.envelope.Head...), key...), Delete, at)
 }
 
 func (w *Writer) send(encoder *rows.Encoder, cells [][]byte, op Operation, deletedAt time.Time) error {
-	if w.format == Batch {
-		if err := w.buffer.makeRoomInFile(w.feed.Stream.name); err != nil {
-			return err
-		}
+	var lines []byte
+	var err error
+	if w.filing != nil {
+		lines, err = w.encodeFramed(w.buffer.lines, encoder, cells)
+	} else {
+		lines, err = w.encode(append(w.buffer.lines, w.envelope.Head...), encoder, cells)
 	}
-	lines, err := w.encode(append(w.buffer.lines, w.envelope.Head...), encoder, cells)
 	if err != nil {
 		return &UnsendableError{err}
 	}
@@ -100,7 +105,13 @@ func (w *Writer) encode(dst []byte, encoder *rows.Encoder, cells [][]byte) ([]by
 }
 
 func (w *Writer) finish(lines []byte, op Operation, deletedAt time.Time) error {
-	lines = append(append(lines, w.feed.marks...), w.version...)
+	if w.filing != nil {
+		return w.buffer.add(w.endFrame(lines, op, deletedAt), w.feed, op)
+	}
+	return w.buffer.add(w.endJSON(append(lines, w.feed.marks...), op, deletedAt), w.feed, op)
+}
+
+func (w *Writer) endJSON(lines []byte, op Operation, deletedAt time.Time) []byte {
 	if op == Delete && len(w.shape.Key) > 0 {
 		lines = append(lines, `,"`+rows.DeletedAt+`":"`...)
 		lines = append(deletedAt.UTC().AppendFormat(lines, "2006-01-02T15:04:05"), `+00:00"`...)
@@ -110,5 +121,5 @@ func (w *Writer) finish(lines []byte, op Operation, deletedAt time.Time) error {
 		lines = append(lines, `","`+rows.SequenceKey+`":"`...)
 		lines = append(strconv.AppendInt(lines, w.buffer.output.nextSequenceKey(), 10), '"')
 	}
-	return w.buffer.add(append(append(lines, '}'), w.envelope.Tail...), w.feed, op)
+	return append(append(lines, '}'), w.envelope.Tail...)
 }

@@ -37,7 +37,7 @@ func (p *planner) placeMember(live *table.Table) {
 		w.missedHint = true
 		step.ForgetUnconfirmedHints().Apply(b)
 	}
-	if !p.request.Run.Target.TakesHints {
+	if !p.request.Run.RetiresMembers() {
 		if b.Copy != nil && !b.Unversioned {
 			b.Warn(w.keptRows("a copy that began for target-pg"))
 		}
@@ -131,6 +131,9 @@ func (w *Work) MemberWarnings(b *bookmarks.Bookmark, canRetire bool, losses Loss
 
 // IsFirstCopy reports whether the target has no rows from the table yet, as far as the bookmark knows.
 func IsFirstCopy(b *bookmarks.Bookmark) bool { return b.Version == 0 && b.SyncedMethod == "" }
+
+// AddsToRows reports whether the work counts on rows that an earlier run has delivered.
+func (w *Work) AddsToRows() bool { return w.hasDelivered && !w.IsGone && w.Bookmark.Recopy == "" }
 
 func (w *Work) keptRows(after string) string {
 	member := w.Stream.Member

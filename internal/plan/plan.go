@@ -106,6 +106,8 @@ type Work struct {
 
 	// missedHint is true if the target did not carry out the last run's activation of this member.
 	missedHint bool
+	// hasDelivered is true if the bookmark that it was planned from had been synced.
+	hasDelivered bool
 }
 
 // Judge gives the judge of the rows that the stream has delivered.
@@ -131,7 +133,8 @@ func newPlanner(r Request, s Source) *planner {
 	if r.Masks == nil {
 		r.Masks = masks.NewTracker(r.Run.Columns, nil, nil)
 	}
-	return &planner{request: r, source: s, work: &Work{Stream: r.Stream, Bookmark: r.Bookmark, Start: s.Start(), Clock: s.Clock()}}
+	work := &Work{Stream: r.Stream, Bookmark: r.Bookmark, Start: s.Start(), Clock: s.Clock(), hasDelivered: !IsFirstCopy(&r.Bookmark)}
+	return &planner{request: r, source: s, work: work}
 }
 
 // Make decides what to do with a stream. With an error, the work holds what was settled before it.

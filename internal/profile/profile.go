@@ -110,6 +110,14 @@ func (p *Profile) FlushesBy(way Flush) bool { return slices.Contains(p.Flush, wa
 // Presumed gives the profile on whose habits the tap relies when no loader is named.
 func Presumed() Profile { return Named("meltanolabs-target-postgres") }
 
+// Lake describes a lake as if it were a loader: it takes everything in order, and each file has its own types.
+func Lake() Profile {
+	return Profile{
+		Name: "the lake", SecondSchema: InOrder, Activation: InOrder, Flush: []Flush{ByItself},
+		Tables: Tables{Sharing: SharingRefused}, Columns: Columns{Retyping: Widens},
+	}
+}
+
 // CheckBatch refuses a format or a root's scheme that the loader cannot read. An unknown loader may read any.
 func (p *Profile) CheckBatch(format, scheme string) error {
 	switch {

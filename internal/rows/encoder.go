@@ -41,6 +41,7 @@ type field struct {
 	label []byte
 	// padded starts with the label, if that is short. Storing it whole is quicker than a call to copy the label.
 	padded [shortLabel]byte
+	name   string
 	inKey  bool
 }
 
@@ -52,6 +53,7 @@ type Encoder struct {
 	// extra holds the cells of a Query's Extra columns.
 	extra   []Cell
 	watched Cell
+	typing  typing
 	noted   []Cell
 	// isLogged is true for the rows of the log.
 	isLogged bool
@@ -63,7 +65,7 @@ func (e *Encoder) addField(cell Cell, name string) {
 		opening = '{'
 	}
 	label := append(append([]byte{opening}, singer.Quote(name)...), ':')
-	e.fields = append(e.fields, field{Cell: cell, label: label, inKey: holds(e.shape.Key, name)})
+	e.fields = append(e.fields, field{Cell: cell, label: label, name: name, inKey: holds(e.shape.Key, name)})
 	copy(e.fields[len(e.fields)-1].padded[:], label)
 }
 

@@ -21,6 +21,8 @@ const (
 	DeletedAt   = "_sdc_deleted_at"
 	Operation   = "_sdc_operation"
 	SequenceKey = "_sdc_sequence_key"
+	// TableVersion is only in files, whose rows have no message around them.
+	TableVersion = "_sdc_table_version"
 )
 
 // Shape says what a stream's records hold. It does not change once it is built.

@@ -110,7 +110,7 @@ type copyRange struct {
 }
 
 func (r *copyRange) Next(ctx context.Context, rows int) (Page, error) {
-	if run := r.worker.pool.run; r.copy.Format == emit.Batch {
+	if run := r.worker.pool.run; r.copy.Format == emit.Batch && run.Batch.Rows > 0 {
 		rows = min(run.Batch.Rows, orUnlimited(run.ChunkRows), orUnlimited(run.MaxRowsPerSecond))
 	}
 	page, err := r.keys.Next(ctx, rows)

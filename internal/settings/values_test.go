@@ -91,7 +91,7 @@ func TestRefusals(t *testing.T) {
 		`{"default_replication_method": "cdc"}`:                 `is "cdc" but must be one of FULL_TABLE, INCREMENTAL, LOG_BASED`,
 		`{"streams": {"é/ *": {"on_truncate": "bridge"}}}`:      "streams.é/ *.on_truncate is \"bridge\" but must be one of recopy, warn, fail",
 		`{"streams": {"a": "LOG_BASED"}}`:                       "streams.a must be a JSON object",
-		`{"batch_config": {"encoding": {"format": "parquet"}}}`: "must be one of jsonl",
+		`{"batch_config": {"encoding": {"format": "feather"}}}`: "must be one of jsonl, parquet",
 		`{"stream_maps": {"users": {"email": null}}}`:           "stream_maps is not supported",
 		`{"flattening_enabled": true}`:                          "flattening_enabled is not supported",
 	} {

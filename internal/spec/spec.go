@@ -131,15 +131,33 @@ type Run struct {
 
 // ActivationOvertakes reports whether the target will act on ACTIVATE_VERSION ahead of the records that it still holds.
 func (r *Run) ActivationOvertakes() bool {
-	return r.ActivateVersion && !r.HasRunner && r.Target.Activation == profile.Overtakes
+	return r.ActivateVersion && !r.HasRunner && !r.Batch.Reaches(AllRows) && r.Target.Activation == profile.Overtakes
 }
 
-// Batch says where and how a copy's files are written.
+// RetiresMembers reports whether the destination can retire the rows of one member of a merged stream.
+func (r *Run) RetiresMembers() bool { return r.Target.TakesHints || r.Batch.Reaches(Lake) }
+
+// Batch says which rows go into files, and how those are written.
 type Batch struct {
-	// Directory is an absolute local path.
-	Directory string
-	Prefix    string
-	Gzip      bool
-	// Rows is the most rows in one file.
+	Scope     Scope
+	IsParquet bool
+	// Compression is "gzip" or "none", and for Parquet also "snappy" or "zstd".
+	Compression string
+	Prefix      string
+	// Rows is the most rows in one file, or 0 for no limit.
 	Rows int
 }
+
+// Scope is how much goes into files. Each takes in those before it.
+type Scope int
+
+// The scopes.
+const (
+	FirstCopy Scope = iota
+	AllRows
+	// Lake also has the activations, so that no target is needed.
+	Lake
+)
+
+// Reaches reports whether files are written for at least that scope. The Batch may be nil.
+func (b *Batch) Reaches(scope Scope) bool { return b != nil && b.Scope >= scope }

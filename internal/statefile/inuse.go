@@ -3,6 +3,7 @@ package statefile
 import (
 	"os"
 
+	"tap-mysql/internal/filelock"
 	"tap-mysql/internal/textfile"
 )
 
@@ -17,9 +18,9 @@ func IsInUse(path string) bool {
 		return false
 	}
 	defer lock.Close()
-	isOurs, err := tryLock(lock)
+	isOurs, err := filelock.TryLock(lock, false)
 	if isOurs {
-		unlock(lock)
+		filelock.Unlock(lock)
 	}
 	return err == nil && !isOurs
 }

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	"tap-mysql/internal/fault"
-	"tap-mysql/internal/retry"
+	"tap-mysql/internal/filelock"
 	"tap-mysql/internal/textfile"
 )
 
@@ -27,9 +26,6 @@ type File struct {
 	seen  fs.FileInfo
 	saved []byte
 }
-
-// lockPatience covers a killed run whose target takes a moment to go.
-const lockPatience = 2 * time.Second
 
 // Lock fails if another run has the file. The caller reads the file only after it, and closes it.
 func Lock(ctx context.Context, path string) (*File, error) {
@@ -50,20 +46,16 @@ func Lock(ctx context.Context, path string) (*File, error) {
 }
 
 func (f *File) acquire(ctx context.Context) error {
-	for deadline := time.Now().Add(lockPatience); ; {
-		switch isOurs, err := tryLock(f.lock); {
-		case err != nil:
-			return fmt.Errorf("state %s cannot be locked: %w; put it on a file system that has locks", f.path, err)
-		case isOurs:
-			return nil
-		case time.Now().After(deadline):
-			return fmt.Errorf("state %s is in use by another run, or by the target of one that was killed; "+
-				"wait for that to end, or give this job a state file of its own", f.path)
-		}
-		if err := retry.Pause(ctx, lockPatience/40); err != nil {
-			return err
-		}
+	switch isOurs, err := filelock.Lock(ctx, f.lock, false); {
+	case isOurs:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return fmt.Errorf("state %s cannot be locked: %w; put it on a file system that has locks", f.path, err)
 	}
+	return fmt.Errorf("state %s is in use by another run, or by the target of one that was killed; "+
+		"wait for that to end, or give this job a state file of its own", f.path)
 }
 
 // Exists reports whether there was a file when it was locked, or has been one since.
@@ -105,6 +97,6 @@ func (f *File) hasChanged() bool {
 
 // Close lets other runs in, even if some descendant of the target still has the lock open.
 func (f *File) Close() {
-	unlock(f.lock)
+	filelock.Unlock(f.lock)
 	_ = f.lock.Close()
 }

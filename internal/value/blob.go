@@ -22,7 +22,8 @@ var hexCodec = Codec{
 	JSON: func(dst, cell []byte) ([]byte, error) {
 		return append(AppendHex(append(dst, '"'), cell), '"'), nil
 	},
-	Token: appendHexToken,
+	Token:  appendHexToken,
+	Native: nativeBytes,
 }
 
 func (k blob) codec() Codec {

@@ -53,6 +53,7 @@ func (k datetime) fromLog(stored table.Stored) (Codec, bool) {
 func (k datetime) codec(read func(cell []byte) (packed.Datetime, bool)) Codec {
 	dateOnly := k.isDate() && !k.DateAsDatetime
 	return Codec{
+		Native: nativeDatetime(read),
 		JSON: func(dst, cell []byte) ([]byte, error) {
 			moment, ok := read(cell)
 			switch {

@@ -25,17 +25,19 @@ func (float) schema() Property { return Property{Type: nullable("number")} }
 
 func (k float) fromSelect(field table.Field) (Codec, bool) {
 	if field.Type == mysql.MYSQL_TYPE_FLOAT {
-		return both(k.appendSingle), true
+		return floatCodec(k.appendSingle), true
 	}
-	return both(k.appendDouble), field.Type == mysql.MYSQL_TYPE_DOUBLE
+	return floatCodec(k.appendDouble), field.Type == mysql.MYSQL_TYPE_DOUBLE
 }
 
 func (k float) fromLog(stored table.Stored) (Codec, bool) {
 	if k.bits() == 32 {
-		return both(k.appendSingle), stored.Type == mysql.MYSQL_TYPE_FLOAT
+		return floatCodec(k.appendSingle), stored.Type == mysql.MYSQL_TYPE_FLOAT
 	}
-	return both(k.appendDouble), stored.Type == mysql.MYSQL_TYPE_DOUBLE
+	return floatCodec(k.appendDouble), stored.Type == mysql.MYSQL_TYPE_DOUBLE
 }
+
+func floatCodec(write appender) Codec { return Codec{JSON: write, Token: write, Native: nativeFloat} }
 
 func (k *float) appendSingle(dst, cell []byte) ([]byte, error) {
 	if len(cell) != 4 {

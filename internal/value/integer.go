@@ -126,7 +126,7 @@ func (k integer) codec(read integerReader) Codec {
 		return dst, k.misfit()
 	}
 	if !k.isBoolean() {
-		return both(number)
+		return Codec{JSON: number, Token: number, Native: k.native(read)}
 	}
 	return Codec{Token: number, JSON: func(dst, cell []byte) ([]byte, error) {
 		n, _, ok := read(cell)

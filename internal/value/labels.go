@@ -85,7 +85,7 @@ func (k labelled) fromSelect(field table.Field) (Codec, bool) {
 	}
 	sent, ok := k.sentAs(field)
 	numbers := sync.OnceValue(k.numbers)
-	return Codec{JSON: sent.codec().JSON, Token: func(dst, cell []byte) ([]byte, error) {
+	return Codec{JSON: sent.codec().JSON, Native: sent.codec().Native, Token: func(dst, cell []byte) ([]byte, error) {
 		out, _ := sent.charset.Decode(dst, cell)
 		n, ok := k.numberOf(out[len(dst):], numbers())
 		if !ok {

@@ -119,6 +119,9 @@ func (k text) codec() Codec {
 	} else if !k.charset.IsUTF8() {
 		codec.JSON = k.converting(k.appendUTF8)
 	}
+	if k.charset.IsUTF8() {
+		codec.Native = nativeUTF8
+	}
 	if k.column.Type == "char" {
 		return codec.after(func(cell []byte) ([]byte, error) { return k.charset.TrimSpaces(cell), nil })
 	}

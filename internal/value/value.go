@@ -69,6 +69,7 @@ type Property struct {
 // was appended is of no use.
 type Codec struct {
 	JSON, Token func(dst, cell []byte) ([]byte, error)
+	Native      Native
 }
 
 // appender is either half of a Codec.
@@ -240,5 +241,5 @@ func (c Codec) after(prepare func(cell []byte) ([]byte, error)) Codec {
 			return write(dst, cell)
 		}
 	}
-	return Codec{JSON: wrap(c.JSON), Token: wrap(c.Token)}
+	return Codec{JSON: wrap(c.JSON), Token: wrap(c.Token), Native: c.Native.after(prepare)}
 }

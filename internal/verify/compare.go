@@ -44,11 +44,16 @@ func compare(tallies []*tally, source, delivered *cursor) error {
 		t := tallies[id.stream]
 		expected.rows, found.rows = 0, 0
 		source.take(id, expected.add)
+		var latest int64
 		delivered.take(id, func(d digest) {
+			s := d.stamp()
 			if t.isHistory && len(t.key) > 0 {
-				found.rows = 0
+				if s.sequence < latest {
+					return
+				}
+				found.rows, latest = 0, s.sequence
 			}
-			if t.holds(d.stamp()) {
+			if t.holds(s) {
 				found.add(d)
 			}
 		})

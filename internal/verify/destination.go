@@ -36,6 +36,8 @@ type delivery struct {
 	isHistory bool
 	// activations lists the versions of the stream's ACTIVATE_VERSION messages.
 	activations []int64
+	// retirements are the activations of a lake, where the sequence says which rows came before each.
+	retirements []stamp
 	notes       []string
 	problem     error
 	// bar counts the rows that are read.
@@ -45,10 +47,14 @@ type delivery struct {
 // holds reports whether a row was neither deleted nor retired by a later ACTIVATE_VERSION, which retires
 // the rows of lower versions and those without one.
 func (d *delivery) holds(s stamp) bool {
-	return !s.deleted && !slices.ContainsFunc(d.activations[s.activations:], func(version int64) bool { return s.version < version })
+	return !s.deleted && !slices.ContainsFunc(d.activations[s.activations:], func(version int64) bool { return s.version < version }) &&
+		!slices.ContainsFunc(d.retirements, func(r stamp) bool { return s.version < r.version && s.sequence < r.sequence })
 }
 
 func openDestination(ctx context.Context, job *Job) (destination, error) {
+	if job.Lake != nil {
+		return lakeFiles{job.Lake}, nil
+	}
 	against := job.Against
 	if isMySQLURL(against) {
 		return openMySQL(ctx, job)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
+	"strconv"
 
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/spec"
@@ -39,6 +40,7 @@ type layout struct {
 	key []int
 	// copiedWhole is true when every run sends all the rows.
 	copiedWhole bool
+	options     spec.Values
 	// Each side's reader has its own counts.
 	sourceCounts, foundCounts hashCounts
 }
@@ -72,6 +74,8 @@ type stamp struct {
 	version int64
 	// activations counts the ACTIVATE_VERSION messages of the stream that came before.
 	activations uint32
+	// sequence orders the rows of a destination that does not give them in order.
+	sequence int64
 }
 
 // digest is what is kept of a row: a stamp, a hash of the row, a short hash of each column, and a label.
@@ -80,7 +84,8 @@ type digest []byte
 const (
 	versionAt      = 1
 	activationsAt  = versionAt + 8
-	rowHashAt      = activationsAt + 4
+	sequenceAt     = activationsAt + 4
+	rowHashAt      = sequenceAt + 8
 	columnHashesAt = rowHashAt + 8
 	columnHashSize = 4
 	// maxLabel bounds the label of a row without a key, which serves only as a sample.
@@ -88,7 +93,8 @@ const (
 )
 
 func (d digest) stamp() stamp {
-	return stamp{d[0] == 1, int64(binary.LittleEndian.Uint64(d[versionAt:])), binary.LittleEndian.Uint32(d[activationsAt:])}
+	number := func(at int) int64 { return int64(binary.LittleEndian.Uint64(d[at:])) }
+	return stamp{d[0] == 1, number(versionAt), binary.LittleEndian.Uint32(d[activationsAt:]), number(sequenceAt)}
 }
 
 func (d digest) sameRow(other digest) bool {
@@ -143,6 +149,9 @@ func (d *digester) load(record []byte, s *stamp) error {
 		if string(name) == rows.DeletedAt {
 			s.deleted = !isNull(value)
 		}
+		if s.version == 0 && string(name) == rows.TableVersion {
+			s.version, _ = strconv.ParseInt(string(value), 10, 64) // Null is no version.
+		}
 		if next < len(d.columns) && string(name) == d.columns[next].name {
 			d.values[next] = value
 			next++
@@ -186,6 +195,7 @@ func (d *digester) addTo(into *sorter, s stamp) error {
 	}
 	out = binary.LittleEndian.AppendUint64(out, uint64(s.version))
 	out = binary.LittleEndian.AppendUint32(out, s.activations)
+	out = binary.LittleEndian.AppendUint64(out, uint64(s.sequence))
 	out = binary.LittleEndian.AppendUint64(out, maphash.Bytes(lowSeed, d.hashes))
 	for i := range d.columns {
 		out = append(out, d.hashes[i*8:][:columnHashSize]...)

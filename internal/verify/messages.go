@@ -124,7 +124,10 @@ func (r *replay) add(record []byte, version int64) error {
 	if p == nil || err != nil {
 		return err
 	}
-	s := stamp{version: version, activations: uint32(len(p.activations))}
+	return r.addStamped(p, record, stamp{version: version, activations: uint32(len(p.activations))})
+}
+
+func (r *replay) addStamped(p *part, record []byte, s stamp) error {
 	if err := p.digester.load(record, &s); err != nil {
 		return err
 	}
@@ -152,7 +155,11 @@ func (r *replay) addBatch(ctx context.Context, manifest []byte) error {
 		if !ok {
 			return fault.Input("a BATCH message of %s names a file that is not local; verify against the target's tables instead", r.stream)
 		}
-		if err := r.addFile(ctx, path); err != nil {
+		add := r.addFile
+		if filepath.Ext(path) == ".parquet" {
+			add = r.addParquet
+		}
+		if err := add(ctx, path); err != nil {
 			return err
 		}
 	}

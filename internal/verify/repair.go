@@ -78,6 +78,9 @@ func (m *mender) flush(ctx context.Context) error {
 	if len(m.waiting) == 0 {
 		return nil
 	}
+	if err := m.feed.LayOut(m.stream.Shape, false); err != nil {
+		return err
+	}
 	if err := m.feed.Announce(m.stream.Schema); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ func layoutOf(number int, stream *Stream) (*layout, error) {
 	if stream.Problem != nil {
 		return l, stream.Problem
 	}
+	l.options = stream.Shape.Values
 	for _, c := range stream.Shape.Columns {
 		property, err := stream.Shape.Property(c)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/keyset"
+	"tap-mysql/internal/lake"
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
@@ -46,6 +47,10 @@ type Job struct {
 	Streams []Stream
 	// Against is the path of a file of messages or of a target-jsonl folder, or the URL of a PostgreSQL or MySQL database.
 	Against string
+	// Lake, unless it is nil, is the destination instead.
+	Lake *lake.Reader
+	// RepairFiles, unless it is nil, is the lake that a repair is written to.
+	RepairFiles emit.Lake
 	// Repair is where the messages that mend the destination go. It may be nil.
 	Repair io.Writer
 	// OverwriteHashes repairs a stream even if the destination holds hashes where the tap sends clear values.
@@ -164,6 +169,7 @@ func (v *verifier) judge(ctx context.Context) error {
 		return err
 	}
 	out := emit.New(v.Repair, nil, v.Run)
+	out.Use(v.RepairFiles)
 	// The comparison goes stream by stream, so one mender at a time is enough.
 	current, sent := &mender{}, map[string]*emit.Stream{}
 	for i, t := range v.tallies {
@@ -187,5 +193,5 @@ func (v *verifier) judge(ctx context.Context) error {
 	if err == nil {
 		err = current.flush(ctx)
 	}
-	return errors.Join(err, out.Flush())
+	return errors.Join(err, out.Seal(), out.Flush())
 }

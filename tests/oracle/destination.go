@@ -22,6 +22,8 @@ type Destination struct {
 	SkipValidation bool
 	// IgnoreActivateVersion behaves as the pipelinewise targets do.
 	IgnoreActivateVersion bool
+	// ReadParquet, unless it is nil, gives the rows of a Parquet file.
+	ReadParquet func(path string) ([]Record, error)
 
 	tables map[string]*table
 }
@@ -130,24 +132,34 @@ func (d *Destination) load(t *table, raw json.RawMessage, record Record, version
 }
 
 func (d *Destination) loadBatch(t *table, m Message) (records int, err error) {
-	if m.Encoding.Format != "jsonl" {
+	read := readBatchFile
+	if m.Encoding.Format == "parquet" && d.ReadParquet != nil {
+		read = d.readParquetFile
+	} else if m.Encoding.Format != "jsonl" {
 		return 0, fmt.Errorf("BATCH in format %q", m.Encoding.Format)
 	}
 	for _, address := range m.Manifest {
+		seen := map[string]bool{}
 		// SDK targets give the rows of a batch no version, whatever the message says, unless a field holds one.
-		err := readBatchFile(address, m.Encoding.Compression, func(raw json.RawMessage) error {
+		err := read(address, m.Encoding.Compression, func(raw json.RawMessage) error {
 			records++
 			var record Record
 			if err := json.Unmarshal(raw, &record); err != nil {
 				return err
 			}
+			// They may merge a file in one statement.
+			if identity := t.identity(record, records); seen[identity] {
+				return fmt.Errorf("the key %s stands twice", identity)
+			}
+			seen[t.identity(record, records)] = true
 			const field = "_sdc_table_version"
 			version, isVersioned := record[field]
 			if !isVersioned {
 				return d.load(t, raw, record, 0)
 			}
 			delete(record, field)
-			number, badNumber := strconv.ParseInt(string(version), 10, 64)
+			var number int64
+			badNumber := json.Unmarshal(version, &number)
 			raw, err := json.Marshal(record)
 			return errors.Join(badNumber, err, d.load(t, raw, record, number))
 		})
@@ -156,6 +168,21 @@ func (d *Destination) loadBatch(t *table, m Message) (records int, err error) {
 		}
 	}
 	return records, nil
+}
+
+func (d *Destination) readParquetFile(address, _ string, visit func(json.RawMessage) error) error {
+	location, err := url.Parse(address)
+	if err != nil {
+		return err
+	}
+	records, err := d.ReadParquet(location.Path)
+	for i := 0; err == nil && i < len(records); i++ {
+		var raw json.RawMessage
+		if raw, err = json.Marshal(records[i]); err == nil {
+			err = visit(raw)
+		}
+	}
+	return err
 }
 
 func readBatchFile(address, compression string, visit func(json.RawMessage) error) error {

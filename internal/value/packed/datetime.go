@@ -1,6 +1,9 @@
 package packed
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"time"
+)
 
 // Datetime is a date and a time of day. It need not be on the calendar: the server keeps 2023-02-31 and
 // 0000-00-00 if it is told to.
@@ -39,6 +42,11 @@ func (d Date) OnCalendar() bool {
 }
 
 var monthDays = [12]uint8{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+
+// UnixMicro gives the microseconds since 1970 of a value that is on the calendar, read as UTC.
+func (d Datetime) UnixMicro() int64 {
+	return time.Date(int(d.Year), time.Month(d.Month), int(d.Day), int(d.Hour), int(d.Minute), int(d.Second), 0, time.UTC).Unix()*1e6 + int64(d.Micro)
+}
 
 // AppendDate appends 2024-01-02.
 func (d Date) AppendDate(dst []byte) []byte {
