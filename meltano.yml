@@ -309,7 +309,7 @@ plugins:
         - name: state_interval_seconds
           label: State Interval Seconds
           kind: string
-          description: 'Time between STATE messages. 0 prints one at every safe point. Default: `5`.'
+          description: 'Time between STATE messages. 0 prints one at every safe point. A STATE of over 32 kB with no news is printed less often. Default: `5`.'
         - name: flush_interval_seconds
           label: Flush Interval Seconds
           kind: string

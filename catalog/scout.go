@@ -48,7 +48,7 @@ func SelectWithNew(ctx context.Context, conn *source.Conn, data []byte, database
 	for _, name := range past {
 		s.seen[s.fold(name)] = true
 	}
-	candidates, err := s.selector.survey(ctx, conn, slices.Collect(maps.Keys(s.seen)))
+	candidates, err := s.selector.judgeAll(ctx, conn, slices.Collect(maps.Keys(s.seen)))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -36,7 +36,7 @@ func Select(ctx context.Context, conn *source.Conn, databases, selection []strin
 	if err != nil {
 		return nil, err
 	}
-	candidates, err := s.survey(ctx, conn, nil)
+	candidates, err := s.judgeAll(ctx, conn, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +63,10 @@ func (s *selector) list(ctx context.Context, conn *source.Conn) ([]source.Listed
 	return conn.ListTables(ctx, databases)
 }
 
-// survey judges every table that there is, and checks the patterns against them. It adds the selected tables that have been
+// judgeAll judges every table that there is, and checks the patterns against them. It adds the selected tables that have been
 // synced and are gone, since they are still owed their last changes, and a word. The working tables of a schema change stay
 // out if their own table exists, or is among the former ones.
-func (s *selector) survey(ctx context.Context, conn *source.Conn, former []table.Name) ([]*candidate, error) {
+func (s *selector) judgeAll(ctx context.Context, conn *source.Conn, former []table.Name) ([]*candidate, error) {
 	listed, err := s.list(ctx, conn)
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ type Job struct {
 	State *bookmarks.State
 	Run   spec.Run
 	Out   io.Writer
-	// Files is needed if Run.Batch is set.
+	// Files takes the rows that Run.Batch asks for. Without it they are sent as records.
 	Files    emit.Files
 	Progress *progress.Reporter
 	// Scout, unless it is nil, finds the tables that appear while the run follows the log.

@@ -120,7 +120,7 @@ func startWriters(t *testing.T, p *harness.Pipeline, seed uint64) (stop func()) 
 		conn, random := p.Server.Session(t), rand.New(rand.NewPCG(seed, id))
 		writers.Go(func() {
 			defer conn.Close()
-			for statements := []string{"USE " + p.Database}; ctx.Err() == nil; time.Sleep(pause) {
+			for statements := []string{"USE " + p.Database, "SET innodb_lock_wait_timeout = 3"}; ctx.Err() == nil; time.Sleep(pause) {
 				if err := runDespiteConflicts(conn, statements); err != nil {
 					t.Error(err)
 					return
@@ -136,8 +136,9 @@ func startWriters(t *testing.T, p *harness.Pipeline, seed uint64) (stop func()) 
 }
 
 func runDespiteConflicts(conn *sql.Conn, statements []string) error {
-	const duplicateKey, deadlock, noSavepoint, unknownXID, wrongXAState, xaRolledBack, xaDeadlock = 1062, 1213, 1305, 1397, 1399, 1402, 1614
-	expected := []uint16{duplicateKey, deadlock, noSavepoint, unknownXID, wrongXAState, xaRolledBack, xaDeadlock}
+	// The server sees no deadlock that runs through an ALTER's lock, so there the wait times out.
+	const duplicateKey, timeout, deadlock, noSavepoint, unknownXID, wrongXAState, xaRolledBack, xaDeadlock = 1062, 1205, 1213, 1305, 1397, 1399, 1402, 1614
+	expected := []uint16{duplicateKey, timeout, deadlock, noSavepoint, unknownXID, wrongXAState, xaRolledBack, xaDeadlock}
 	for _, statement := range statements {
 		_, err := conn.ExecContext(context.Background(), statement)
 		if refusal, ok := errors.AsType[*mysql.MySQLError](err); err != nil && (!ok || !slices.Contains(expected, refusal.Number)) {

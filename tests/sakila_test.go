@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"testing"
@@ -18,7 +17,7 @@ var sakilaTables = []string{
 // MySQL's sample database is not part of this repository, so this test runs only where a copy is.
 func TestSakilaArrivesWhole(t *testing.T) {
 	t.Parallel()
-	dir := cmp.Or(os.Getenv("TAP_SAKILA_DIR"), filepath.Join(harness.Root(t), "..", "shared", "data", "sakila"))
+	dir := os.Getenv("TAP_SAKILA_DIR")
 	schema, _ := filepath.Glob(filepath.Join(dir, "sakila*schema.sql"))
 	data, _ := filepath.Glob(filepath.Join(dir, "sakila*data.sql"))
 	if len(schema) != 1 || len(data) != 1 {

@@ -85,7 +85,7 @@ func (c *Child) tellAdvice() {
 		return
 	}
 	if c.feed.Tell(c.blindSpots()...); plan.IsFirstCopy(&c.work.Bookmark) {
-		c.feed.Tell(c.advice(c.ledger != nil)...)
+		c.feed.Tell(c.advice(c.indexer != nil)...)
 	}
 }
 

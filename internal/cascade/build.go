@@ -79,7 +79,7 @@ func (b *builder) admit(c *Child) bool {
 		c.spoil(func(*part) bool { return true })
 		c.beginAtStart()
 	}
-	if c.ledger == nil {
+	if c.indexer == nil {
 		return false
 	}
 	for _, need := range c.needs() {
@@ -146,7 +146,7 @@ func (b *builder) fill(ctx context.Context, c *Child, p *part) error {
 		shape.Columns, shape.Departed, shape.Noted, shape.Notices = shape.Key, nil, nil, new(value.Notices)
 		c.bind(p, &shape)
 		return b.scan(ctx, from, &shape, false, func(encoder *rows.Encoder, cells [][]byte) error {
-			if err := c.ledger.note([]*part{p}, encoder, cells, false); !errors.Is(err, value.ErrNoKey) {
+			if err := c.indexer.note([]*part{p}, encoder, cells, false); !errors.Is(err, value.ErrNoKey) {
 				return err
 			}
 			return nil // The target cannot have the row.

@@ -63,9 +63,9 @@ type Child struct {
 	// isOwing is true if changes were taken from a queue and not followed.
 	isOwing bool
 
-	// ledger is nil without an index.
-	ledger *ledger
-	parts  []*part
+	// indexer is nil without an index.
+	indexer *indexer
+	parts   []*part
 	// since, settled and isCopyLater are as in memo.CascadeIndex.
 	since       position.Position
 	settled     uint64
@@ -73,7 +73,7 @@ type Child struct {
 }
 
 func newChild(k *Keeper, p Plan, base *baseline.Baseline, ancestry *baseline.Ancestry) *Child {
-	c := &Child{keeper: k, feed: p.Feed, work: p.Work, base: base, name: base.LogName(p.Work.Stream.Table), ancestry: ancestry, ledger: k.ledgers[p.Feed]}
+	c := &Child{keeper: k, feed: p.Feed, work: p.Work, base: base, name: base.LogName(p.Work.Stream.Table), ancestry: ancestry, indexer: k.indexers[p.Feed]}
 	c.liveKeys = relevant(c.name, ancestry.Above(c.name))
 	c.keys = c.liveKeys
 	return c
@@ -139,11 +139,11 @@ func (c *Child) hasMaskedKey() bool {
 // bindParts has the rows that are sent noted in the parts of rows.
 func (c *Child) bindParts() {
 	shape := c.work.Shape
-	shape.Noted, c.ledger.parts = nil, nil
+	shape.Noted, c.indexer.parts = nil, nil
 	for _, p := range c.parts {
 		if !p.holdsLinks() {
 			c.bind(p, shape)
-			c.ledger.parts = append(c.ledger.parts, p)
+			c.indexer.parts = append(c.indexer.parts, p)
 		}
 	}
 	c.invalidate()
@@ -173,7 +173,7 @@ func (c *Child) Forget(change *rows.Change) error {
 	if !change.Decoder.Notes(change.Before) {
 		return nil
 	}
-	err := c.ledger.note(c.ledger.parts, &change.Decoder.Encoder, change.Before.Cells, true)
+	err := c.indexer.note(c.indexer.parts, &change.Decoder.Encoder, change.Before.Cells, true)
 	if errors.Is(err, value.ErrNoKey) || errors.Is(err, value.ErrAskServer) {
 		return nil // An entry that stays only costs a read.
 	}
@@ -182,10 +182,10 @@ func (c *Child) Forget(change *rows.Change) error {
 
 // BeforeQuery readies the index for rows that are read again. No connection may be held.
 func (c *Child) BeforeQuery() error {
-	if c == nil || c.ledger == nil {
+	if c == nil || c.indexer == nil {
 		return nil
 	}
-	return c.ledger.fileUnweighed()
+	return c.indexer.fileUnweighed()
 }
 
 // MustReread reports whether an event's rows may have been reached by a cascade that the index cannot trace. They come
@@ -207,7 +207,7 @@ func (c *Child) Steps(at position.Offset) []step.Step {
 	if c.saved == nil {
 		c.saved = &memo.Cascades{Keys: c.keys, Heads: c.heads()}
 	}
-	if c.ledger == nil {
+	if c.indexer == nil {
 		return []step.Step{step.NoteCascades(*c.saved)}
 	}
 	c.pass(at)

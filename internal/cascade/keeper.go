@@ -39,14 +39,14 @@ type Keeper struct {
 	// isSplitting is true if the copies that begin will be read by such parts.
 	isSplitting bool
 
-	// ledgers has an entry for each feed that has been vetted, which is nil without an index.
-	ledgers  map[*emit.Feed]*ledger
+	// indexers has an entry for each feed that has been vetted, which is nil without an index.
+	indexers map[*emit.Feed]*indexer
 	children map[*emit.Feed]*Child
 }
 
 // Open opens the run's index. The caller closes the Keeper.
 func Open(run *spec.Run) (k *Keeper, err error) {
-	k = &Keeper{ledgers: map[*emit.Feed]*ledger{}, isPart: run.Part.IsSet(), isSplitting: run.IsSplitting}
+	k = &Keeper{indexers: map[*emit.Feed]*indexer{}, isPart: run.Part.IsSet(), isSplitting: run.IsSplitting}
 	if run.CascadeIndex == "" || k.isPart {
 		return k, nil
 	}
@@ -77,7 +77,7 @@ func (k *Keeper) Close() {
 
 // Vet checks, before a feed's first plan changes its bookmark, that the index has seen all that led there.
 func (k *Keeper) Vet(feed *emit.Feed) error {
-	if _, isVetted := k.ledgers[feed]; isVetted || k.isPart {
+	if _, isVetted := k.indexers[feed]; isVetted || k.isPart {
 		return nil
 	}
 	b := feed.Bookmark()
@@ -97,9 +97,9 @@ func (k *Keeper) Vet(feed *emit.Feed) error {
 			}
 		}
 	}
-	if k.ledgers[feed] = nil; k.index != nil {
-		k.ledgers[feed] = &ledger{index: k.index, hasher: k.hasher}
-		feed.Keep(k.ledgers[feed])
+	if k.indexers[feed] = nil; k.index != nil {
+		k.indexers[feed] = &indexer{index: k.index, hasher: k.hasher}
+		feed.Keep(k.indexers[feed])
 	}
 	return nil
 }
@@ -128,7 +128,7 @@ func (k *Keeper) Enroll(ctx context.Context, base *baseline.Baseline, plans []Pl
 	for _, p := range plans {
 		if k.concerns(p.Work) {
 			names = append(names, p.Work.Stream.Table)
-		} else if l := k.ledgers[p.Feed]; l != nil && !p.Work.IsGone {
+		} else if l := k.indexers[p.Feed]; l != nil && !p.Work.IsGone {
 			l.parts = nil
 			k.claim(p.Feed, nil)
 			p.Feed.Apply(step.NoteCascadeIndex(memo.CascadeIndex{}))
@@ -188,13 +188,13 @@ func (c *Child) enroll(ctx context.Context) (err error) {
 		}
 	}
 	c.tellAdvice()
-	if c.ledger == nil {
+	if c.indexer == nil {
 		return nil
 	}
-	if c.ledger.unweighed, c.ledger.sealer = nil, nil; c.hasMaskedKey() {
-		c.ledger.sealer = c.keeper.sealer
+	if c.indexer.unweighed, c.indexer.sealer = nil, nil; c.hasMaskedKey() {
+		c.indexer.sealer = c.keeper.sealer
 	}
-	c.ledger.weigh = func(data []*datum) error { return c.ledger.hasher.weigh(ctx, c.base.Source(), data) }
+	c.indexer.weigh = func(data []*datum) error { return c.indexer.hasher.weigh(ctx, c.base.Source(), data) }
 	if err := c.loadParts(ctx); err != nil {
 		return err
 	}

@@ -79,9 +79,9 @@ func (c *Child) describe(o *outcome, isUnread bool) string {
 	}
 	problem := what + parent.String() + " may have cascaded to " + strings.Join(path, ", and on to ") + ", which this server does not log"
 	switch {
-	case c.ancestry.Forbidden[parent] && (c.ledger != nil || !o.first.isDelete):
+	case c.ancestry.Forbidden[parent] && (c.indexer != nil || !o.first.isDelete):
 		return problem + " (grant the user SELECT on " + parent.Quoted() + ")"
-	case c.ledger == nil:
+	case c.indexer == nil:
 		return problem + " (set cascade_index to have such changes sent)"
 	}
 	return problem + " and the cascade index did not cover"

@@ -46,7 +46,7 @@ func TestTheSampleOfFormat1IsRead(t *testing.T) {
 	}
 	expect := func(p *part, column, token string, want ...string) {
 		t.Helper()
-		l, lane, order := &ledger{}, p.lane([]string{column}), keyset.Order{}
+		l, lane, order := &indexer{}, p.lane([]string{column}), keyset.Order{}
 		if p.IsSealed {
 			l.sealer = k.sealer
 		}

@@ -84,7 +84,7 @@ func (s *settling) put(p *part, row []index.Hash) error {
 func (s *settling) settle(ctx context.Context, c *Child) error {
 	// A chunk that was read before these changes has to be in the index before they are looked up.
 	c.reader.Hold()
-	if err := c.ledger.Secure(); err != nil {
+	if err := c.indexer.Secure(); err != nil {
 		return err
 	}
 	clear(s.unwritten)
@@ -179,7 +179,7 @@ func (w *walk) take(ctx context.Context, s walkStep) error {
 func (w *walk) rereadRows(ctx context.Context, p *part, lane int, hash index.Hash) error {
 	c := w.child
 	return p.store.Find(hash, func(entry index.Entry) error {
-		key, record, err := c.ledger.take(p, lane, hash, entry, c.work.Shape.Key)
+		key, record, err := c.indexer.take(p, lane, hash, entry, c.work.Shape.Key)
 		if err != nil {
 			return err
 		}

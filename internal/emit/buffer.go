@@ -32,7 +32,7 @@ type Buffer struct {
 	spool *spool.Spool
 	// held has the writers that Hold gave.
 	held map[*Feed]*Writer
-	// unsecured has the feeds whose ledgers have noted some of the lines, and insecure is why that once failed.
+	// unsecured has the feeds whose indexers have noted some of the lines, and insecure is why that once failed.
 	unsecured []*Feed
 	insecure  error
 

@@ -32,8 +32,8 @@ type Feed struct {
 
 	bookmark  bookmarks.Bookmark
 	isUnsaved bool
-	// ledger may be nil.
-	ledger Ledger
+	// indexer may be nil.
+	indexer Indexer
 	// accounted counts the records that had been written when the bookmark last changed.
 	accounted int64
 	saved     saving
@@ -81,8 +81,8 @@ func (f *Feed) Apply(steps ...step.Step) {
 	for _, s := range steps {
 		s.Apply(&f.bookmark)
 	}
-	if f.ledger != nil {
-		f.ledger.Vouch().Apply(&f.bookmark)
+	if f.indexer != nil {
+		f.indexer.Vouch().Apply(&f.bookmark)
 	}
 	f.isUnsaved, f.accounted = true, f.records.Load()
 }

@@ -24,9 +24,9 @@ type target interface {
 
 // relay passes whole lines to the target, and decides when a process starts and ends.
 type relay struct {
-	options *Options
-	ledger  *ledger
-	start   func() (target, error)
+	options       *Options
+	confirmations *confirmations
+	start         func() (target, error)
 	// schemas holds each stream's last SCHEMA, for the processes to come.
 	schemas map[string][]byte
 	// partial is the start of a line whose end is still to come.
@@ -90,7 +90,7 @@ func (r *relay) pass(lines []byte) error {
 		if head.Type == singer.TypeRecord {
 			end += r.plainRecords(lines[end:])
 		}
-		r.ledger.noteMessages(end, head.Type != singer.TypeSchema)
+		r.confirmations.noteMessages(end, head.Type != singer.TypeSchema)
 		r.endsWithState = false
 		if err := r.running.write(lines[:end]); err != nil {
 			return err
@@ -129,7 +129,7 @@ func (r *relay) prepare(head singer.Head, line []byte) (err error) {
 			return err
 		}
 		r.announced, r.hasRows, r.oldest = map[string]bool{}, map[string]bool{}, map[string]int64{}
-		r.ledger.noteStart()
+		r.confirmations.noteStart()
 	}
 	switch _, hasRecords := r.oldest[head.Stream]; {
 	case head.Type == singer.TypeSchema:
@@ -160,16 +160,16 @@ func (r *relay) wouldOvertake(head singer.Head, line []byte) bool {
 }
 
 func (r *relay) passState(line []byte) error {
-	r.ledger.noteState(singer.StateValue(line), len(line))
+	r.confirmations.noteState(singer.StateValue(line), len(line))
 	if r.running == nil {
 		// All before it has been loaded, so it needs no one's word.
-		return r.ledger.confirmAll()
+		return r.confirmations.confirmAll()
 	}
 	r.endsWithState = true
 	if err := r.running.write(line); err != nil {
 		return err
 	}
-	switch waited, o := r.ledger.waited(), r.options; {
+	switch waited, o := r.confirmations.waited(), r.options; {
 	case o.FlushInterval == 0:
 	case o.Profile.FlushesBy(profile.ByItself) && waited > max(o.Timeout, o.FlushInterval):
 		return fmt.Errorf("the target has confirmed nothing for %s (target_timeout_seconds), and was killed", waited.Round(time.Second))
@@ -183,7 +183,7 @@ func (r *relay) passState(line []byte) error {
 func (r *relay) end() error {
 	// A target prints only a state that it has been given, and some only if no record follows that.
 	if !r.endsWithState {
-		if err := r.running.write(singer.StateLine(r.ledger.repeatState())); err != nil {
+		if err := r.running.write(singer.StateLine(r.confirmations.repeatState())); err != nil {
 			return err
 		}
 	}
@@ -191,11 +191,11 @@ func (r *relay) end() error {
 	if r.running = nil; err != nil {
 		return err
 	}
-	switch hasPrinted, unconfirmed := r.ledger.noteEnd(r.hasRows); {
+	switch hasPrinted, unconfirmed := r.confirmations.noteEnd(r.hasRows); {
 	case !hasPrinted:
 		return errors.New("the target ended without printing a state, so nothing counts as loaded; check that it is a Singer target, and that its stdout is not redirected")
 	case r.options.Profile.RepeatsStates:
-		return r.ledger.confirmAll()
+		return r.confirmations.confirmAll()
 	case unconfirmed != "":
 		return fmt.Errorf("%w, first those of %s (if it is a pipelinewise target or target-duckdb, set target)", errUnconfirmed, unconfirmed)
 	}

@@ -38,7 +38,7 @@ func newRig(t *testing.T, options Options) *rig {
 	}
 	t.Cleanup(file.Close)
 	r.relay = &relay{
-		options: &options, ledger: newLedger(file, stateValue(0, 0)), schemas: map[string][]byte{},
+		options: &options, confirmations: newConfirmations(file, stateValue(0, 0)), schemas: map[string][]byte{},
 		start: func() (target, error) { return r, nil },
 	}
 	return r
@@ -56,7 +56,7 @@ func (r *rig) write(lines []byte) error {
 
 func (r *rig) end() error {
 	r.seen = append(r.seen, "end")
-	return r.relay.ledger.confirm(r.respell(r.state))
+	return r.relay.confirmations.confirm(r.respell(r.state))
 }
 
 func (r *rig) abort() {}
@@ -131,7 +131,7 @@ func TestFlushComesWithAStateOnceInAnInterval(t *testing.T) {
 		r := newRig(t, Options{FlushInterval: time.Minute})
 		r.send(schemaOf("A"), recordOf("A", 1), stateOf(1, 0))
 		r.assertSeen("schA recA sta")
-		if delivered := r.relay.ledger.delivered(); delivered != 0 {
+		if delivered := r.relay.confirmations.delivered(); delivered != 0 {
 			t.Errorf("%d bytes count as delivered", delivered)
 		}
 		time.Sleep(time.Minute)
@@ -147,7 +147,7 @@ func TestFlushComesWithAStateOnceInAnInterval(t *testing.T) {
 
 		// A target that confirms by itself is left alone.
 		for at := 7; at < 10; at++ {
-			if err := r.relay.ledger.confirm(r.state); err != nil {
+			if err := r.relay.confirmations.confirm(r.state); err != nil {
 				t.Fatal(err)
 			}
 			time.Sleep(time.Minute)
@@ -181,13 +181,13 @@ func TestEachBookmarkIsConfirmedOnItsOwn(t *testing.T) {
 		{`{"kept": true}`, 1, 2},
 		{`{"type": "STATE", "value": {"bookmarks": {"A": {"at": 2}}}}`, 2, 2},
 	} {
-		if err := r.relay.ledger.confirm([]byte(c.printed)); err != nil {
+		if err := r.relay.confirmations.confirm([]byte(c.printed)); err != nil {
 			t.Fatal(err)
 		}
 		r.assertSaved(c.a, c.b)
 	}
 	for _, printed := range []string{`{"bookmarks": {"A": {"at": 1}}}`, `{"bookmarks": {"A": {"at": 3}}}`, `{"bookmarks": {"C": 1}}`, `{"bookmarks": []}`, `[]`, `7`, `{"type": "STATE"}`} {
-		if r.relay.ledger.confirm([]byte(printed)) == nil {
+		if r.relay.confirmations.confirm([]byte(printed)) == nil {
 			t.Errorf("%s passed", printed)
 		}
 		r.assertSaved(2, 2)

@@ -42,8 +42,8 @@ type Options struct {
 
 // Runner is one run into a target.
 type Runner struct {
-	options Options
-	ledger  *ledger
+	options       Options
+	confirmations *confirmations
 	// stop ends the tap's work, with the first failure of the target as the cause.
 	stop context.CancelCauseFunc
 	// killing ends when the target must be killed, with the reason as its cause.
@@ -60,13 +60,13 @@ func New(options Options) (*Runner, error) {
 		return nil, fault.Input("cannot run the target %.200q: %w; after --, give its program and each argument as a word of its own",
 			options.Command[0], cmp.Or(errors.Unwrap(err), err))
 	}
-	r := &Runner{options: options, ledger: newLedger(options.File, options.State)}
-	r.relay = relay{options: &r.options, ledger: r.ledger, start: r.start, schemas: map[string][]byte{}}
+	r := &Runner{options: options, confirmations: newConfirmations(options.File, options.State)}
+	r.relay = relay{options: &r.options, confirmations: r.confirmations, start: r.start, schemas: map[string][]byte{}}
 	return r, nil
 }
 
 // Delivered counts the bytes of the tap's output that the target has confirmed, or that hold nothing to load.
-func (r *Runner) Delivered() int64 { return r.ledger.delivered() }
+func (r *Runner) Delivered() int64 { return r.confirmations.delivered() }
 
 // Run calls tap with the target's input, and then lets the target finish, whatever became of the tap. A failure of the target
 // ends the tap's context, and is the error.
@@ -128,5 +128,5 @@ func (r *Runner) finish() {
 }
 
 func (r *Runner) start() (target, error) {
-	return startProcess(r.killing, &r.options, r.ledger.confirm, r.stop)
+	return startProcess(r.killing, &r.options, r.confirmations.confirm, r.stop)
 }

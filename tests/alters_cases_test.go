@@ -9,7 +9,7 @@ import (
 )
 
 // The release's definitions do not tell which columns are AUTO_INCREMENT, invisible or computed from which.
-func TestVerdictsOnTheStatesOfTheRelease(t *testing.T) {
+func TestAltersOnTheStatesOfTheRelease(t *testing.T) {
 	t.Parallel()
 	server := testserver.Shared(t, testserver.MySQL84)
 	p := harness.New(t, server)
@@ -29,9 +29,9 @@ func TestVerdictsOnTheStatesOfTheRelease(t *testing.T) {
 		// The release must also go on from today's state, and today's build from that one.
 		for round, binary := range []string{"", harness.ReleaseBinary(t), ""} {
 			j.Binary = binary
-			verdict := j.sync()
+			outcome := j.sync()
 			for _, name := range []string{"quiet", "widened", "converted", "keyless"} {
-				recopied, log := verdict(name)
+				recopied, log := outcome(name)
 				if faults := j.faults(name, log); len(faults) > 0 || recopied != (name == "converted" && round == 0) {
 					t.Errorf("%s, by %s in round %d: recopied is %v; %q\n%s", name, j.way, round, recopied, faults, log)
 				}
@@ -68,7 +68,7 @@ func TestRebuildsUnderFollow(t *testing.T) {
 	}
 }
 
-func TestVerdictsOnColumnsThatAreNotSent(t *testing.T) {
+func TestAltersOnColumnsThatAreNotSent(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, testserver.Shared(t, testserver.MySQL84))
 	p.Exec(`CREATE TABLE measured (id INT PRIMARY KEY, secret VARCHAR(9) CHARSET latin1, n INT AS (LENGTH(secret)));

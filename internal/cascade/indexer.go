@@ -15,8 +15,8 @@ import (
 	"tap-mysql/internal/value"
 )
 
-// ledger keeps a feed's parts of rows in step with the records that are sent. It implements emit.Ledger.
-type ledger struct {
+// indexer keeps a feed's parts of rows in step with the records that are sent. It implements emit.Indexer.
+type indexer struct {
 	index  *index.Index
 	hasher hasher
 	// The next three change only while the feed is being planned. sealer is nil unless the key is masked.
@@ -50,12 +50,12 @@ const (
 	jsonFollows
 )
 
-// Note implements emit.Ledger.
-func (l *ledger) Note(encoder *rows.Encoder, cells [][]byte) error {
+// Note implements emit.Indexer.
+func (l *indexer) Note(encoder *rows.Encoder, cells [][]byte) error {
 	return l.note(l.parts, encoder, cells, false)
 }
 
-func (l *ledger) note(parts []*part, encoder *rows.Encoder, cells [][]byte, isRemoved bool) error {
+func (l *indexer) note(parts []*part, encoder *rows.Encoder, cells [][]byte, isRemoved bool) error {
 	if len(parts) == 0 {
 		return nil
 	}
@@ -169,7 +169,7 @@ func (r *sentRow) fileUnder(p *part, lanes []index.Hash) error {
 }
 
 // take removes an entry from every lane. It gives the row's key, and that as a record without its closing brace.
-func (l *ledger) take(p *part, lane int, hash index.Hash, entry index.Entry, order keyset.Order) (key keyset.Key, record []byte, err error) {
+func (l *indexer) take(p *part, lane int, hash index.Hash, entry index.Entry, order keyset.Order) (key keyset.Key, record []byte, err error) {
 	others := len(p.Lanes) - 1
 	row := sentRow{isRemoved: true, key: entry.Key, form: entry.Value[others*index.HashBytes:]}
 	if err := row.fileUnder(p, slices.Insert(readHashes(entry.Value, others), lane, hash)); err != nil {
@@ -203,7 +203,7 @@ func (l *ledger) take(p *part, lane int, hash index.Hash, entry index.Entry, ord
 }
 
 // fileUnweighed files the rows that wait. It needs a connection, so none may be held.
-func (l *ledger) fileUnweighed() error {
+func (l *indexer) fileUnweighed() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.unweighed) == 0 {
@@ -229,13 +229,13 @@ func (l *ledger) fileUnweighed() error {
 	return nil
 }
 
-// Secure implements emit.Ledger.
-func (l *ledger) Secure() error {
+// Secure implements emit.Indexer.
+func (l *indexer) Secure() error {
 	if err := l.fileUnweighed(); err != nil {
 		return err
 	}
 	return l.index.Commit()
 }
 
-// Vouch implements emit.Ledger.
-func (l *ledger) Vouch() step.Step { return step.VouchForIndex(l.index.Serial()) }
+// Vouch implements emit.Indexer.
+func (l *indexer) Vouch() step.Step { return step.VouchForIndex(l.index.Serial()) }

@@ -11,16 +11,16 @@ import (
 	"tap-mysql/tests/harness"
 )
 
-// listedVerdict is one line of testdata/verdicts.txt.
-type listedVerdict struct {
+// listedAlter is one line of testdata/alters.txt.
+type listedAlter struct {
 	table, line                 string
 	columns, values, statements string
 	// want holds the words after the arrow.
 	want []string
 }
 
-func readListedVerdicts(t *testing.T, flavor testserver.Flavor) (cases []listedVerdict) {
-	text, err := os.ReadFile("testdata/verdicts.txt")
+func readListedAlters(t *testing.T, flavor testserver.Flavor) (cases []listedAlter) {
+	text, err := os.ReadFile("testdata/alters.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,13 +31,13 @@ func readListedVerdicts(t *testing.T, flavor testserver.Flavor) (cases []listedV
 		} else if applies && line != "" && line[0] != '#' {
 			input, want, _ := strings.Cut(line, " => ")
 			parts := strings.Split(input, " | ")
-			cases = append(cases, listedVerdict{fmt.Sprint("line", i+1), line, parts[0], parts[1], parts[2], strings.Fields(want)})
+			cases = append(cases, listedAlter{fmt.Sprint("line", i+1), line, parts[0], parts[1], parts[2], strings.Fields(want)})
 		}
 	}
 	return cases
 }
 
-func (c *listedVerdict) exec(p *harness.Pipeline, statements string) {
+func (c *listedAlter) exec(p *harness.Pipeline, statements string) {
 	p.Exec(strings.NewReplacer(
 		"{shadow}", "CREATE /* gh-ost */ TABLE _"+c.table+"_gho LIKE "+c.table,
 		"{swap}", fmt.Sprintf("RENAME TABLE %s TO _%[1]s_del, _%[1]s_gho TO %[1]s; DROP TABLE _%[1]s_del", c.table),
@@ -45,7 +45,7 @@ func (c *listedVerdict) exec(p *harness.Pipeline, statements string) {
 	).Replace(statements))
 }
 
-func (c *listedVerdict) create(p *harness.Pipeline) {
+func (c *listedAlter) create(p *harness.Pipeline) {
 	definition, session := "id INT NOT NULL PRIMARY KEY, seq INT, "+c.columns, ""
 	if columns, hasOwnKey := strings.CutPrefix(c.columns, "! "); hasOwnKey {
 		definition = columns + ", seq INT"
@@ -55,9 +55,9 @@ func (c *listedVerdict) create(p *harness.Pipeline) {
 		"; CREATE TABLE {t} ("+definition+"); INSERT INTO {t} SET id = 0, seq = 1, "+c.values+"; INSERT INTO {t} SET id = 5, seq = 2, "+c.values)
 }
 
-func tryListedVerdicts(t *testing.T, server *testserver.Server) {
+func tryListedAlters(t *testing.T, server *testserver.Server) {
 	p := harness.New(t, server)
-	cases := readListedVerdicts(t, server.Flavor)
+	cases := readListedAlters(t, server.Flavor)
 	for _, c := range cases {
 		c.create(p)
 	}
@@ -72,12 +72,12 @@ func tryListedVerdicts(t *testing.T, server *testserver.Server) {
 		c.exec(p, write)
 	}
 	for _, j := range judges {
-		verdict := j.sync()
+		outcome := j.sync()
 		for _, c := range cases {
 			if j.way == byComparison && slices.Contains(c.want, "logged") || j.way != byLog && slices.Contains(c.want, "rows") {
 				continue
 			}
-			recopied, log := verdict(c.table)
+			recopied, log := outcome(c.table)
 			if faults := j.faults(c.table, log); len(faults) > 0 || recopied != (c.want[0] == "recopy") {
 				t.Errorf("%s: %s\nby %s, recopied is %v; %s\n%s", c.table, c.line, j.way, recopied, strings.Join(faults, "; "), log)
 			}

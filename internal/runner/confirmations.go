@@ -13,12 +13,12 @@ import (
 	"tap-mysql/internal/statefile"
 )
 
-// ledger knows which states have been sent to the target and how far it has confirmed them. States are numbered from 1, and 0
+// confirmations knows which states have been sent to the target and how far it has confirmed them. States are numbered from 1, and 0
 // is the one that the run started from. It is safe for concurrent use.
 //
 // A target may print a state that mixes the bookmarks of several that it was given, or that lacks some. So each bookmark is
 // confirmed on its own, and only if the tap did send it.
-type ledger struct {
+type confirmations struct {
 	file *statefile.File
 
 	mu sync.Mutex
@@ -47,9 +47,9 @@ type form struct {
 // saveError is a failure of the state file, and not of the target.
 type saveError struct{ error }
 
-func newLedger(file *statefile.File, value []byte) *ledger {
+func newConfirmations(file *statefile.File, value []byte) *confirmations {
 	first, _ := parseState(value) // The tap wrote it.
-	l := &ledger{file: file, saved: first.clone(), last: first, forms: map[string][]form{}, ends: []int64{0}, since: time.Now()}
+	l := &confirmations{file: file, saved: first.clone(), last: first, forms: map[string][]form{}, ends: []int64{0}, since: time.Now()}
 	for stream, bookmark := range first.bookmarks {
 		l.forms[stream] = []form{{digest: digestOf(bookmark)}}
 	}
@@ -57,7 +57,7 @@ func newLedger(file *statefile.File, value []byte) *ledger {
 }
 
 // noteMessages counts messages other than STATE.
-func (l *ledger) noteMessages(length int, needLoading bool) {
+func (l *confirmations) noteMessages(length int, needLoading bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bytes += int64(length); needLoading {
@@ -65,7 +65,7 @@ func (l *ledger) noteMessages(length int, needLoading bool) {
 	}
 }
 
-func (l *ledger) noteState(value []byte, length int) {
+func (l *confirmations) noteState(value []byte, length int) {
 	next, _ := parseState(value) // The tap wrote it.
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -74,14 +74,14 @@ func (l *ledger) noteState(value []byte, length int) {
 }
 
 // repeatState notes that the last state is sent again, and gives it.
-func (l *ledger) repeatState() []byte {
+func (l *confirmations) repeatState() []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.add(l.last)
 	return l.last.encode()
 }
 
-func (l *ledger) add(next state) {
+func (l *confirmations) add(next state) {
 	l.sent, l.ends = l.sent+1, append(l.ends, l.bytes)
 	for stream, bookmark := range next.bookmarks {
 		if l.forms[stream] == nil {
@@ -98,7 +98,7 @@ func (l *ledger) add(next state) {
 }
 
 // confirm takes a line that the target printed, and saves what it confirms.
-func (l *ledger) confirm(line []byte) error {
+func (l *confirmations) confirm(line []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	printed, ok := parseState(line)
@@ -132,10 +132,10 @@ func (l *ledger) confirm(line []byte) error {
 	return l.save(earliest)
 }
 
-func (l *ledger) isForeign(key string) bool { return l.last.others[key] == nil }
+func (l *confirmations) isForeign(key string) bool { return l.last.others[key] == nil }
 
 // confirmAll saves the last state.
-func (l *ledger) confirmAll() error {
+func (l *confirmations) confirmAll() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.saved = l.last.clone()
@@ -148,7 +148,7 @@ func (l *ledger) confirmAll() error {
 }
 
 // savedRange gives the first and the last state that the saved one may stand for, since several in a row can be alike.
-func (l *ledger) savedRange() (earliest, latest int) {
+func (l *confirmations) savedRange() (earliest, latest int) {
 	latest = l.sent
 	for _, forms := range l.forms {
 		if earliest = max(earliest, forms[0].from); len(forms) > 1 {
@@ -159,7 +159,7 @@ func (l *ledger) savedRange() (earliest, latest int) {
 	return min(max(earliest, l.confirmed+1), latest), latest
 }
 
-func (l *ledger) save(confirmed int) error {
+func (l *confirmations) save(confirmed int) error {
 	if err := l.file.Save(l.saved.encode()); err != nil {
 		return &saveError{err}
 	}
@@ -167,20 +167,20 @@ func (l *ledger) save(confirmed int) error {
 	return nil
 }
 
-func (l *ledger) advance(confirmed int) {
+func (l *confirmations) advance(confirmed int) {
 	if confirmed > l.confirmed {
 		l.ends, l.confirmed, l.since = l.ends[confirmed-l.confirmed:], confirmed, time.Now()
 	}
 }
 
-func (l *ledger) noteStart() {
+func (l *confirmations) noteStart() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.hasPrinted = false
 }
 
 // noteEnd follows a process that has ended well. Of the streams that it had rows of, it names one whose last bookmark is not saved.
-func (l *ledger) noteEnd(streams map[string]bool) (hasPrinted bool, unconfirmed string) {
+func (l *confirmations) noteEnd(streams map[string]bool) (hasPrinted bool, unconfirmed string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for stream, forms := range l.forms {
@@ -203,7 +203,7 @@ func (l *ledger) noteEnd(streams map[string]bool) (hasPrinted bool, unconfirmed 
 }
 
 // waited gives the time since the target last confirmed anything, or 0 if it keeps up by itself.
-func (l *ledger) waited() time.Duration {
+func (l *confirmations) waited() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.hasPrinted && l.confirmed >= l.sent-1 {
@@ -212,7 +212,7 @@ func (l *ledger) waited() time.Duration {
 	return time.Since(l.since)
 }
 
-func (l *ledger) delivered() int64 {
+func (l *confirmations) delivered() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.covering <= l.confirmed {

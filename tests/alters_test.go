@@ -47,7 +47,7 @@ func newJudges(t *testing.T, server *testserver.Server, database string) (judges
 }
 
 // sync runs the tap, and gives a function that tells what it did with a table.
-func (j judge) sync() (verdict func(table string) (recopied bool, log string)) {
+func (j judge) sync() (outcome func(table string) (recopied bool, log string)) {
 	before := j.State.Clone()
 	run := j.TryRun()
 	return func(table string) (bool, string) {
@@ -66,28 +66,28 @@ func (j judge) faults(table, log string) (faults []string) {
 	return append(faults, j.Bookmark(table).Warnings()...)
 }
 
-// TestVerdicts holds the tap's verdicts on ALTERs to the server: after each, with or without a recopy, the destination
-// must equal the table. VERDICT_SEEDS sets the number of generated tables, which are then tried on every server, and
-// VERDICT_SEED the first seed.
-func TestVerdicts(t *testing.T) {
+// TestAlters holds the tap's decisions on ALTERs to the server: after each, with or without a recopy, the destination
+// must equal the table. ALTER_SEEDS sets the number of generated tables, which are then tried on every server, and
+// ALTER_SEED the first seed.
+func TestAlters(t *testing.T) {
 	t.Parallel()
 	seeds, flavors := 60, bothProducts
-	if n, err := strconv.Atoi(os.Getenv("VERDICT_SEEDS")); err == nil {
+	if n, err := strconv.Atoi(os.Getenv("ALTER_SEEDS")); err == nil {
 		seeds, flavors = n, testserver.All
 	}
-	first, _ := strconv.Atoi(os.Getenv("VERDICT_SEED"))
+	first, _ := strconv.Atoi(os.Getenv("ALTER_SEED"))
 	for i, flavor := range flavors {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
 			// Writers are not in the tap's zone, and their clocks go back each autumn.
 			server := testserver.Start(t, flavor, "--default-time-zone=Europe/Berlin")
-			t.Run("listed", func(t *testing.T) { tryListedVerdicts(t, server) })
-			t.Run("generated", func(t *testing.T) { tryGeneratedVerdicts(t, server, first+i*seeds, seeds) })
+			t.Run("listed", func(t *testing.T) { tryListedAlters(t, server) })
+			t.Run("generated", func(t *testing.T) { tryGeneratedAlters(t, server, first+i*seeds, seeds) })
 		})
 	}
 }
 
-func tryGeneratedVerdicts(t *testing.T, server *testserver.Server, first, seeds int) {
+func tryGeneratedAlters(t *testing.T, server *testserver.Server, first, seeds int) {
 	const tablesAtOnce = 100
 	kept := map[string]int{}
 	for from := first; from < first+seeds; from += tablesAtOnce {
@@ -137,9 +137,9 @@ func tryTrials(t *testing.T, server *testserver.Server, first, count int, kept m
 		}
 	}
 	for _, j := range judges {
-		verdict := j.sync()
+		outcome := j.sync()
 		for name, trial := range trials {
-			recopied, log := verdict(name)
+			recopied, log := outcome(name)
 			if !recopied {
 				kept[j.way]++
 			}
