@@ -26,7 +26,8 @@ type slowLoader struct {
 const batchRows, batchWait = 1000, 50 * time.Millisecond
 
 func (l *slowLoader) Write(data []byte) (int, error) {
-	lines := append(l.partial, data...)
+	l.partial = append(l.partial, data...)
+	lines := l.partial
 	whole := bytes.LastIndexByte(lines, '\n') + 1
 	for line := range bytes.Lines(lines[:whole]) {
 		if bytes.HasPrefix(line, []byte(`{"type":"STATE"`)) {
@@ -37,7 +38,7 @@ func (l *slowLoader) Write(data []byte) (int, error) {
 			}
 		}
 	}
-	l.partial = append(lines[:0], lines[whole:]...)
+	l.partial = append(l.partial[:0], lines[whole:]...)
 	return len(data), nil
 }
 

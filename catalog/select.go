@@ -77,9 +77,9 @@ func (s *selector) judgeAll(ctx context.Context, conn *source.Conn, former []tab
 	}
 	warnOfEmptyDatabases(ctx, conn, s.databases.expectsTablesIn(names), names, s.rules)
 
-	candidates, isHelper := make([]*candidate, len(listed)), helperTest(append(former, names...))
-	for i, t := range listed {
-		candidates[i] = s.judge(t, isHelper(t.Name))
+	candidates, isHelper := make([]*candidate, 0, len(listed)), helperTest(append(former, names...))
+	for _, t := range listed {
+		candidates = append(candidates, s.judge(t, isHelper(t.Name)))
 	}
 	if err := checkStreamNames(s.all, candidates, s.rules); err != nil {
 		return nil, err

@@ -226,7 +226,8 @@ func TestCascadesThroughKeysOfEveryKind(t *testing.T) {
 func TestCascadesAmongSystemVersionedTables(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, testserver.Shared(t, testserver.MariaDB))
-	p.Exec(strings.ReplaceAll(forum[:strings.Index(forum, "INSERT")], ");\n", ") WITH SYSTEM VERSIONING;\n") + forum[strings.Index(forum, "INSERT"):])
+	tables, rows, _ := strings.Cut(forum, "INSERT")
+	p.Exec(strings.ReplaceAll(tables, ");\n", ") WITH SYSTEM VERSIONING;\n") + "INSERT" + rows)
 	p.SetMethod(logBased)
 	plain := harness.Attach(t, p.Server, p.Database)
 	plain.SetMethod(logBased)

@@ -99,10 +99,8 @@ func (d *destination) assertNoWarnings(table string) {
 	}
 }
 
-// equals gives a condition to wait for.
-func (d *destination) equals(table string) func() bool {
-	return func() bool { return len(d.differences(table)) == 0 }
-}
+// isEqual is a condition to wait for: the table t equals its source.
+func (d *destination) isEqual() bool { return len(d.differences("t")) == 0 }
 
 var advisedSQL = regexp.MustCompile(`(ALTER TABLE|UPDATE) "[^;]*;`)
 
@@ -241,7 +239,7 @@ func TestChangeOfTypeWithNoTargetLeavesAWarningThatMends(t *testing.T) {
 		d.Exec("ALTER TABLE t MODIFY v DECIMAL(5,2); UPDATE t SET v = 2.75")
 		d.pipe().AssertSucceeded()
 		d.AssertWarning("t", "column v changed from int32 to number", "state resync", "set target")
-		if d.equals("t")() {
+		if d.isEqual() {
 			t.Error("the loader no longer rounds")
 		}
 		d.runAdvice("t")
@@ -364,7 +362,7 @@ func TestSecondSchemaIntoTheStockSink(t *testing.T) {
 			d.Exec(older + "; " + newer)
 			tap.UntilRecords("t", 4)
 			d.State = d.target.Load(stopFollowing(tap).Stdout)
-			if d.equals("t")() {
+			if d.isEqual() {
 				t.Error("the sink now keeps the order")
 			}
 			doubtful := d.State
@@ -421,9 +419,9 @@ func TestPipeDeliversOnAQuietSource(t *testing.T) {
 			d.target.Config["max_record_age_seconds"] = 1
 		}
 		l := d.StartInto(d.target, "--follow")
-		l.Await("the copy", d.equals("t"))
+		l.Await("the copy", d.isEqual)
 		d.Exec("INSERT INTO t VALUES (4, 4)")
-		l.Await("the insert", d.equals("t"))
+		l.Await("the insert", d.isEqual)
 		if d.Config["target"] != labsPostgres { // That one keeps the SDK's five minutes.
 			l.Await("a state", func() bool { return len(l.States()) > 0 })
 		}

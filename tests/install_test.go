@@ -34,13 +34,11 @@ func copyOfSources(t *testing.T) *workspace {
 	return w
 }
 
-func (w *workspace) run(program string, args ...string) harness.Result {
+func (w *workspace) run(program string, args ...string) {
 	w.t.Helper()
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = w.dir, w.env
-	result := harness.Execute(w.t, cmd)
-	result.AssertSucceeded()
-	return result
+	harness.Execute(w.t, cmd).AssertSucceeded()
 }
 
 // pipInstall gives the tap's path in a new virtualenv.

@@ -199,9 +199,9 @@ func TestRunnerDeliversOnAQuietSource(t *testing.T) {
 		d.Config["target"], d.Config["flush_interval_seconds"] = nil, 0.5
 		r := d.runner()
 		running := r.Start("--follow")
-		running.Await("the copy", d.equals("t"))
+		running.Await("the copy", d.isEqual)
 		d.Exec("INSERT INTO t VALUES (4, 4)")
-		running.Await("the insert", d.equals("t"))
+		running.Await("the insert", d.isEqual)
 		running.Signal(syscall.SIGTERM)
 		running.Wait().AssertSucceeded()
 		d.Run().AssertSent("t", 0, 0)
@@ -234,7 +234,7 @@ func TestDeliveryDelay(t *testing.T) {
 				}
 				await := func() time.Duration {
 					began := time.Now()
-					for ; !d.equals("t")(); time.Sleep(100 * time.Millisecond) {
+					for ; !d.isEqual(); time.Sleep(100 * time.Millisecond) {
 						if time.Since(began) > 10*time.Minute {
 							t.Fatal("the row never came")
 						}

@@ -64,6 +64,7 @@ func TestSakilaArrivesWhole(t *testing.T) {
 
 // Sakila's keys cascade on update, and a payment loses its rental when that is deleted.
 func checkSakilaCascades(t *testing.T, p *harness.Pipeline) {
+	t.Helper()
 	p.Exec(`UPDATE actor SET actor_id = 999 WHERE actor_id = 1; UPDATE film SET film_id = 5000 WHERE film_id = 1;
 		UPDATE category SET category_id = 99 WHERE category_id = 1; UPDATE customer SET customer_id = 9000 WHERE customer_id = 1;
 		UPDATE country SET country_id = 900 WHERE country_id = 44; UPDATE language SET language_id = 9 WHERE language_id = 1;

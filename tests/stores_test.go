@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -99,7 +100,7 @@ func TestFilesInS3(t *testing.T) {
 		}
 		harness.DuckDB(t, "FROM read_parquet(["+strings.Join(paths, ", ")+"])").AssertEquals(t, p.Source("orders"))
 
-		p.State, p.Env = nil, append(s3.Env[:len(s3.Env):len(s3.Env)], "AWS_SECRET_ACCESS_KEY=wrong")
+		p.State, p.Env = nil, slices.Concat(s3.Env, []string{"AWS_SECRET_ACCESS_KEY=wrong"})
 		p.TryRun().AssertFailed(1, "403 SignatureDoesNotMatch")
 	})
 

@@ -213,7 +213,7 @@ func TestRowsLostAtASwapOnOneServer(t *testing.T) {
 
 func TestKeylessCopyUnderInsertsHasNoSilentDuplicate(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, bothProducts, func(_ *testing.T, p *harness.Pipeline) {
 		// The first table's copy stalls, and meanwhile the second gets rows that are both in the log and in its copy.
 		p.Exec("CREATE TABLE a (id INT PRIMARY KEY, padding TEXT); INSERT INTO a SELECT n, REPEAT('x', 4000) FROM %s; CREATE TABLE t (n INT)", harness.Numbers(200))
 		p.Config["parallelism"] = 1
@@ -380,7 +380,7 @@ func TestRepairKeepsToMaxRecordBytes(t *testing.T) {
 
 func TestWriteThroughAMergeTableReachesItsParts(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, testserver.All, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, testserver.All, func(_ *testing.T, p *harness.Pipeline) {
 		p.Exec(`CREATE TABLE a (id INT PRIMARY KEY, v INT) ENGINE = MyISAM; CREATE TABLE b LIKE a;
 			INSERT INTO a VALUES (1, 1), (2, 2); INSERT INTO b VALUES (3, 3), (4, 4)`)
 		p.Config["select"] = []string{p.Stream("a"), p.Stream("b")}

@@ -64,9 +64,9 @@ func (f *fleet) edit(tenant string, changes harness.Bookmark) {
 	f.State = p.State
 }
 
-func (f *fleet) sync(args ...string) *harness.Run {
+func (f *fleet) sync() *harness.Run {
 	f.t.Helper()
-	run := f.Run(args...)
+	run := f.Run()
 	f.sent = append(f.sent, run.Stdout...)
 	return run
 }

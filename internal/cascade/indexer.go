@@ -160,7 +160,8 @@ func (r *sentRow) fileUnder(p *part, lanes []index.Hash) error {
 				others = appendHash(others, hash)
 			}
 		}
-		r.scratch = append(others, r.form...)
+		others = append(others, r.form...)
+		r.scratch = others
 		if err := write(hash, r.key, r.scratch); err != nil {
 			return err
 		}

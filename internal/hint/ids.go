@@ -16,9 +16,10 @@ func After(before memo.ColumnIDs, changes []ddl.Change) memo.ColumnIDs {
 	after := memo.ColumnIDs{Added: before.Added, ByName: map[string]string{}}
 	maps.Copy(after.ByName, before.ByName)
 	for _, change := range changes {
-		if change.Effect == ddl.Dropped {
+		switch change.Effect {
+		case ddl.Dropped:
 			delete(after.ByName, change.Column)
-		} else if change.Effect == ddl.Renamed {
+		case ddl.Renamed:
 			delete(after.ByName, change.Was)
 		}
 	}

@@ -74,7 +74,9 @@ func Trace(shape *rows.Shape, b *bookmarks.Bookmark, lineage *ddl.Lineage, isSen
 	}
 	// A SELECT that met a name under its second column sent that one's values for the first. Shape.ChecksNames has such
 	// rows sent again, if the list of names shows it.
-	t.isWhole = t.isWhole && !(reusesName && lineage.HidesRename())
+	if t.isWhole && reusesName && lineage.HidesRename() {
+		t.isWhole = false
+	}
 	if t.Revision == 0 || len(slices.Concat(statements...)) > 0 {
 		t.Revision = NextRevision(t.Revision)
 	}

@@ -25,7 +25,7 @@ const (
 
 // Writer writes one file.
 type Writer struct {
-	file     *pq.Writer
+	file     *pq.Writer //nolint:staticcheck // Its successor is for rows of a Go type, and these have a layout only at run time.
 	storages []storage
 	values   [][]pq.Value
 	// flushed is the size of the row groups that have been written.

@@ -95,9 +95,10 @@ func (w *world) sync() {
 		w.t.Fatal(err)
 	}
 	steps := []step.Step{step.AdvanceLog(work.Shape, w.Start(), &w.table.Definition, position.Position{})}
-	if work.Plan.Action == bookmarks.StartCopy {
+	switch work.Plan.Action {
+	case bookmarks.StartCopy:
 		steps = []step.Step{step.BeginCopy(work.Judge(), w.Start(), w.now, false), step.EndCopy()}
-	} else if work.Plan.Action == bookmarks.QueryKey {
+	case bookmarks.QueryKey:
 		steps = []step.Step{step.EndKeyQuery(work.Shape, w.Start(), w.now)}
 	}
 	w.bookmark = work.Bookmark

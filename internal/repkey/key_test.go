@@ -130,11 +130,12 @@ func TestProofCoversOnlyWhatAQuerySent(t *testing.T) {
 					highest = max(highest, written)
 					proof.Raise(token(written))
 					isCovered, isSent := proof.Covers(token(written)), written >= from
-					if isCovered && !isSent {
+					switch {
+					case isCovered && !isSent:
 						t.Fatalf("seed %d: %d passes as sent, but the next query starts at %d", seed, written, from)
-					} else if isCovered {
+					case isCovered:
 						covered++
-					} else if !isSent {
+					case !isSent:
 						missed++
 					}
 				}

@@ -46,7 +46,8 @@ func findMoreEmpty(ctx context.Context, conn *source.Conn, tables []*Table) (map
 	partitionings, err := conn.Partitionings(ctx, namesOf(tables))
 	found := map[*Table]partition.Empty{}
 	for i := 0; err == nil && i < len(tables); i++ {
-		t, empty := tables[i], partition.Empty{}
+		var empty partition.Empty
+		t := tables[i]
 		if empty, err = partition.Find(ctx, conn, t.work.Shape.Table, partitionings[t.name]); !t.empty.Covers(&empty) {
 			found[t] = empty
 		}

@@ -165,7 +165,8 @@ func (e *Encoder) AppendSentKey(dst []byte, cells [][]byte) []byte {
 	for i := range e.key {
 		if cell := &e.key[i]; cell.at >= 0 && cells[cell.at] != nil {
 			if longer, err := cell.codec.JSON(dst, cells[cell.at]); err == nil {
-				dst = append(longer, ',')
+				dst = longer
+				dst = append(dst, ',')
 			}
 		}
 	}

@@ -68,7 +68,7 @@ func (d Divider) cutDense(ctx context.Context, c *RangeCursor) ([]keyset.Key, er
 		return nil, err
 	}
 	span := difference(highest, lowest)
-	if !span.IsInt64() || span.Int64() < fewRows || span.Int64()/2 > int64(d.Shape.Table.EstimatedRows) {
+	if !span.IsInt64() || span.Int64() < fewRows || span.Int64()/2 > d.Shape.Table.EstimatedRows {
 		return nil, nil
 	}
 	readers := int64(d.Readers)

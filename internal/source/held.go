@@ -84,7 +84,7 @@ func (c *Conn) streamEach(ctx context.Context, queries []string, noteAnswer func
 		id, err := c.readPrepared(ctx)
 		if noteAnswer(); err == nil {
 			prepared, executions = append(prepared, i), append(executions, executeCommand(id), closeCommand(id))
-		} else if c.settle(err); c.Closed() {
+		} else if err = c.settle(err); c.Closed() {
 			return nil, err
 		}
 	}
@@ -97,7 +97,7 @@ func (c *Conn) streamEach(ctx context.Context, queries []string, noteAnswer func
 		held, err := c.readHeld(ctx, &left)
 		if noteAnswer(); err == nil {
 			results[i] = held
-		} else if c.settle(err); c.Closed() {
+		} else if err = c.settle(err); c.Closed() {
 			return nil, err
 		}
 	}

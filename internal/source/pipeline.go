@@ -99,7 +99,7 @@ func (c *Conn) runTogether(ctx context.Context, statements []string) (outcomes [
 	for _, sql := range statements {
 		c.packets.sequence = 1
 		result, _, err := c.readTextResult(ctx)
-		if c.settle(err); c.Closed() {
+		if err = c.settle(err); c.Closed() {
 			return nil, err
 		}
 		outcomes = append(outcomes, outcome{sql, result, err})

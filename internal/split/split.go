@@ -167,7 +167,7 @@ func (d Dealer) dealSmall(copies []*dealt) {
 	// A table costs some queries however few its rows, and the estimate of a new one is 0.
 	const rowsPerTable = 100
 	size := func(c *dealt) int64 {
-		return rowsPerTable + int64(c.work.Shape.Table.EstimatedRows)/int64(len(c.bookmark.Copy.Ranges))
+		return rowsPerTable + c.work.Shape.Table.EstimatedRows/int64(len(c.bookmark.Copy.Ranges))
 	}
 	loads := make([]int64, d.Parts)
 	for _, c := range slices.SortedStableFunc(slices.Values(copies), func(a, b *dealt) int { return cmp.Compare(size(b), size(a)) }) {

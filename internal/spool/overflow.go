@@ -45,7 +45,7 @@ func (o *overflow) push(block []byte) (err error) {
 		o.allowed = o.end + roomStep
 	}
 	packed := o.scratch(sizeBytes + s2.MaxEncodedLen(len(block)))
-	size := len(s2.Encode(packed[sizeBytes:], block))
+	size := len(s2.Encode(packed[sizeBytes:], block)) //nolint:staticcheck // Its successor would be one more module, for a file that lasts seconds.
 	binary.LittleEndian.PutUint32(packed, uint32(size))
 	if _, err := o.file.WriteAt(packed[:sizeBytes+size], o.end); err != nil {
 		return err

@@ -35,7 +35,10 @@ type Type struct {
 }
 
 // The most digits of a decimal that fits in 64 bits, and of one that the common engines read.
-const ShortDigits, MostDigits = 18, 38
+const (
+	ShortDigits = 18
+	MostDigits  = 38
+)
 
 // DecimalOf gives the type that holds such numbers exactly.
 func DecimalOf(precision, scale int) Type {

@@ -86,7 +86,7 @@ func trimFraction(cell []byte) []byte {
 func (m *mysqlServer) readTable(ctx context.Context, group []*delivery, into *sorter) error {
 	const name, database, tableName = 0, 1, 2
 	t, isMerged := m.tables[group[0]].table, group[0].member.IsSet()
-	all := make([]mysqlColumn, 3)
+	all := []mysqlColumn{{}, {}, {}}
 	if isMerged {
 		all = []mysqlColumn{t.column(singer.SourceName), t.column(singer.SourceDatabase), t.column(singer.SourceTable)}
 	}

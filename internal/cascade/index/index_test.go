@@ -47,11 +47,23 @@ func find(p *Part, hash Hash) (map[string]string, error) {
 	return found, err
 }
 
-func TestAPartAgreesWithAMap(t *testing.T) {
-	type kept struct {
-		value   string
-		removal uint64
+// kept is an entry of the model.
+type kept struct {
+	value   string
+	removal uint64
+}
+
+func undoRemovals(model map[Hash]map[string]kept, after uint64) {
+	for _, keys := range model {
+		for key, k := range keys {
+			if k.removal > after {
+				keys[key] = kept{value: k.value}
+			}
+		}
 	}
+}
+
+func TestAPartAgreesWithAMap(t *testing.T) {
 	const hashes = 40
 	hashOf := func(n int) Hash { return Hash(n) * (1<<(8*HashBytes) - 1) / (hashes - 1) }
 	random, folder := rand.New(rand.NewPCG(1, 2)), t.TempDir()
@@ -77,13 +89,7 @@ func TestAPartAgreesWithAMap(t *testing.T) {
 			if !p.Undo(after) {
 				t.Fatalf("removals after %d were dropped, although only those up to %d might be", after, final)
 			}
-			for _, keys := range model {
-				for key, k := range keys {
-					if k.removal > after {
-						keys[key] = kept{value: k.value}
-					}
-				}
-			}
+			undoRemovals(model, after)
 			check(t, x.Commit())
 		case 1:
 			final += random.Uint64N(x.Serial() - final + 1)
