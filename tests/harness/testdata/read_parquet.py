@@ -57,7 +57,9 @@ def as_in_record(value: object, kind: str) -> str:
 def answer(request: dict[str, str]) -> str:
     types, rows = by_duckdb(request["sql"]) if "sql" in request else by_pyarrow(request["path"])
     records = (
-        ",".join(f"{json.dumps(name)}:{as_in_record(value, types[name])}" for name, value in zip(types, row, strict=True))
+        ",".join(
+            f"{json.dumps(name)}:{as_in_record(value, types[name])}" for name, value in zip(types, row, strict=True)
+        )
         for row in rows
     )
     return f'{{"types":{json.dumps(types)},"records":[{",".join("{" + record + "}" for record in records)}]}}'
