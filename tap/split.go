@@ -20,7 +20,8 @@ import (
 )
 
 // SplitState divides the copies that are due among so many states, and writes those to a folder as 1.json, 2.json and so on.
-func (t *Tap) SplitState(ctx context.Context, parts int, folder string) error {
+// forLake says that the parts will run into a lake.
+func (t *Tap) SplitState(ctx context.Context, parts int, folder string, forLake bool) error {
 	if parts < 1 || parts > spec.MostParts {
 		return fault.Input("state split needs the number of parts; give --parts a number from 1 to %d", spec.MostParts)
 	}
@@ -33,6 +34,9 @@ func (t *Tap) SplitState(ctx context.Context, parts int, folder string) error {
 	job, err := t.job(ctx)
 	if err != nil {
 		return err
+	}
+	if forLake {
+		job.Run = t.lakeRun()
 	}
 	if part, _ := job.State.Part(); part.IsSet() { // The split reports a damaged bookmark.
 		return fault.Input("the state is %s of a split; run `tap-mysql state merge` first, and split the state that it prints", part)

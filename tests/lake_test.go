@@ -3,6 +3,7 @@ package tests
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -227,6 +228,42 @@ func TestPartsOfASplitFillALakeSideBySide(t *testing.T) {
 	assertLakeIsRight(p, l, "t")
 	parts[0].Save(unstarted)
 	parts[0].Start().Wait().AssertFailed(2, "the part is void")
+}
+
+func TestSplitForATargetIsRefusedByALakeThatCouldNotRetireItsRows(t *testing.T) {
+	t.Parallel()
+	for name, config := range map[string]map[string]any{
+		"batched":             {"activate_version": false, "batch_config": map[string]any{"storage": map[string]any{"root": t.TempDir()}}},
+		"merged":              {"streams": map[string]any{"*": map[string]any{"merge_into": "{database}-{table}"}}},
+		"merged, with a hint": {"streams": map[string]any{"*": map[string]any{"merge_into": "{database}-{table}"}}, "target": "target-pg"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := onMySQL84(t)
+			p.Exec(threeRows)
+			p.SetMethod(logBased)
+			maps.Copy(p.Config, config)
+			l := p.Lake()
+			l.Run()
+			p.Exec("TRUNCATE t; INSERT INTO t VALUES (9, 9)")
+			part := &harness.Lake{Runner: p.Runner(), Folder: l.Folder}
+			if before := p.State; config["target"] == nil {
+				part.Save(splitState(t, p, 1).states[0])
+				part.Start().Wait().AssertFailed(2, "again with --lake")
+				p.State = before
+			}
+
+			s := splitState(t, p, 1, "--lake", l.Folder)
+			part.Save(s.states[0])
+			part.Run()
+			s.states[0] = part.State()
+			s.merge()
+			l.Save(p.State)
+			l.Run()
+			assertLakeIsRight(p, l, "t")
+			p.AssertNoWarnings("t")
+		})
+	}
 }
 
 func TestVerifyFindsAndMendsWhatALakeLacks(t *testing.T) {

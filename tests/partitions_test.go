@@ -50,6 +50,7 @@ func TestRemovingAnEmptyPartitionCostsNoRecopy(t *testing.T) {
 			{"ALTER TABLE {t} DROP PARTITION `p2021`", false},
 			{"INSERT INTO {t} VALUES (5, 20221231235959, 0); ALTER TABLE {t} TRUNCATE PARTITION p2022", true},
 			{"ALTER TABLE {t} DROP PARTITION p2022; INSERT INTO {t} VALUES (6, 20200101000000, 0); ALTER TABLE {t} DROP PARTITION p2023", true},
+			{"INSERT INTO {t} VALUES (8, 20260101000000, 0); INSERT INTO {t} VALUES (9, 20240101000000, 0); ALTER TABLE {t} TRUNCATE PARTITION p2024", true},
 			{"UPDATE {t} SET d = 20250101000000; ALTER TABLE {t} TRUNCATE PARTITION p2025; INSERT INTO {t} VALUES (7, 20260101000000, 0)", true},
 			{"ALTER TABLE {t} DROP PARTITION p2024, p2026", true},
 		} {
@@ -78,6 +79,7 @@ func TestOnlyPartitionsThatAreSureToBeEmptyPass(t *testing.T) {
 	}{
 		"quiet":      {hashed, "DO 0" + empty, false},
 		"history":    {"WITH SYSTEM VERSIONING PARTITION BY SYSTEM_TIME (PARTITION p0 HISTORY, PARTITION pn CURRENT)", "UPDATE {t} SET v = 7" + empty, false},
+		"later":      {ranges, "INSERT INTO {t} VALUES (2, 9); INSERT INTO {t} VALUES (3, 2)" + empty, true},
 		"hashed":     {hashed, "INSERT INTO {t} VALUES (2, 2)" + empty, true},
 		"rehashed":   {hashed, "ALTER TABLE {t} ADD PARTITION PARTITIONS 1" + empty, true},
 		"unplaced":   {ranges, "INSERT INTO {t} VALUES (2, NULL)" + empty, true},

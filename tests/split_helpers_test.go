@@ -18,15 +18,15 @@ type splitParts struct {
 	made harness.Result
 }
 
-func trySplit(t *testing.T, p *harness.Pipeline, parts int) (result harness.Result, folder string) {
+func trySplit(t *testing.T, p *harness.Pipeline, parts int, flags ...string) (result harness.Result, folder string) {
 	t.Helper()
 	folder = filepath.Join(t.TempDir(), "parts")
-	return p.Command("state", "split", "--parts", fmt.Sprint(parts), "--out", folder), folder
+	return p.Command(append([]string{"state", "split", "--parts", fmt.Sprint(parts), "--out", folder}, flags...)...), folder
 }
 
-func splitState(t *testing.T, p *harness.Pipeline, parts int) *splitParts {
+func splitState(t *testing.T, p *harness.Pipeline, parts int, flags ...string) *splitParts {
 	t.Helper()
-	made, folder := trySplit(t, p, parts)
+	made, folder := trySplit(t, p, parts, flags...)
 	made.AssertSucceeded()
 	s := &splitParts{t: t, p: p, made: made}
 	for number := 1; number <= parts; number++ {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	splitUsage = "tap-mysql state split --config FILE [--catalog FILE] [--state FILE] --parts N --out FOLDER"
+	splitUsage = "tap-mysql state split --config FILE [--catalog FILE] [--state FILE] --parts N --out FOLDER [--lake URL|FOLDER]"
 	mergeUsage = "tap-mysql state merge FILE..."
 )
 
@@ -23,9 +23,10 @@ func splitCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.IntFlag{Name: "parts", DefaultText: "none", Usage: "write `N` states"},
 			&cli.StringFlag{Name: "out", Usage: "write them to this `FOLDER`, which is made if need be"},
+			&cli.StringFlag{Name: "lake", Usage: "the parts will run into this `LAKE`, and not into a target"},
 		},
 		Action: withTap(func(c *cli.Context, t *tap.Tap) error {
-			return t.SplitState(c.Context, c.Int("parts"), c.String("out"))
+			return t.SplitState(c.Context, c.Int("parts"), c.String("out"), c.IsSet("lake"))
 		}),
 	}
 }

@@ -87,9 +87,12 @@ func (e *Empty) giveUp(mayHaveRows func(memo.Partition) bool) {
 	}
 }
 
+// NeedsChanges reports whether a row could end what is known, so that TakeChange must see each one.
+func (e *Empty) NeedsChanges() bool { return len(e.known.Partitions) > 0 }
+
 // TakeChange follows a row of the log, whether or not it is sent.
 func (e *Empty) TakeChange(t *table.Table, c *rows.Change) {
-	if len(e.known.Partitions) == 0 || c.After == nil {
+	if !e.NeedsChanges() || c.After == nil {
 		return
 	}
 	if e.decoder != c.Decoder {

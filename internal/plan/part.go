@@ -12,6 +12,7 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/table"
 )
@@ -46,7 +47,9 @@ func (p *planner) planPart(ctx context.Context, live *table.Table) error {
 		p.advise("the table was altered or dropped after the split, so its ranges are left to the run that follows `tap-mysql state merge`")
 	case err != nil:
 		return err
-	case !w.SendsAsNoted(&saved, p.request.Run.Target.TakesHints):
+	case saved.Unversioned && p.request.Run.Batch.Reaches(spec.Lake):
+		return fault.Input("the split was made for a target, and a lake could not retire its old rows; run `tap-mysql state split` again with --lake")
+	case !w.SendsAsNoted(&saved, p.request.Run.RetiresMembers()):
 		return fault.Input("the config or catalog would send other rows or columns than those of the split; give every part the same ones as `tap-mysql state split`")
 	default:
 		w.Bookmark, w.Plan = w.Resumed(saved), bookmarks.Plan{Action: bookmarks.FinishCopy}
@@ -100,10 +103,10 @@ func IsAlteredSince(b *bookmarks.Bookmark, live *table.Table) bool {
 }
 
 // SendsAsNoted reports whether the work's rows would be like those that a bookmark has noted.
-func (w *Work) SendsAsNoted(b *bookmarks.Bookmark, takesHints bool) bool {
+func (w *Work) SendsAsNoted(b *bookmarks.Bookmark, retiresMembers bool) bool {
 	now := *b
 	drift.NoteDefinition(&now, w.Shape, &w.Shape.Table.Definition)
-	lacksVersion := w.Stream.Member.IsSet() && !takesHints && !b.Unversioned
+	lacksVersion := w.Stream.Member.IsSet() && !retiresMembers && !b.Unversioned
 	return !lacksVersion && w.Stream.Member == b.Memo.Member && !w.Judge().FilterChanged(b) && w.Judge().Settings(b) == "" &&
 		slices.Equal(now.Delivered.Omitted, b.Delivered.Omitted)
 }

@@ -80,7 +80,8 @@ func (t *Table) isPlain(event *binlog.Event) bool {
 	}
 	return d.tableMap == event.Rows.Map && d.decoder != nil && d.hasDecoded && d.decoder.Unsteady == "" && d.isKeyUnique &&
 		d.tableMap.Name == t.name && d.tableMap.Alike == nil && event.Rows.Size() <= mostJobBytes && !event.Rows.Doubtful &&
-		t.sendsChanges() && t.mayShowWhole(filter.In) && !t.doubtsKey() && t.sweep == nil && t.overlap == nil && !t.isLate && !t.hasHad(event) && !t.child.MustReread(event)
+		t.sendsChanges() && t.mayShowWhole(filter.In) && !t.doubtsKey() && t.sweep == nil && t.overlap == nil && !t.isLate && !t.hasHad(event) &&
+		!t.child.MustReread(event) && !t.empty.NeedsChanges()
 }
 
 func (t *Table) sendsChanges() bool { return t.isActive() && t.stage != deletesOnly }

@@ -134,7 +134,7 @@ func (d Dealer) choose(trial Trial) (*dealt, error) {
 func (d Dealer) canGoOn(trial Trial) bool {
 	b, w := &trial.Before, trial.Work
 	return b.Delivered.Known && b.Edits == bookmarks.Edits{} && b.Memo.LogTime.At.IsZero() && w.Saved.Standing <= bookmarks.Purged &&
-		!plan.IsAlteredSince(b, w.Shape.Table) && w.SendsAsNoted(b, d.Run.Target.TakesHints)
+		!plan.IsAlteredSince(b, w.Shape.Table) && w.SendsAsNoted(b, d.Run.RetiresMembers())
 }
 
 func (d Dealer) divide(ctx context.Context, c *dealt, limits *throttle.Throttle) error {
