@@ -108,6 +108,13 @@ func TestNewTablesAreTakenUpWhenTheLogShowsThem(t *testing.T) {
 		f.untilEqual(tap, "a", "b", "c", "d")
 		assertCount(t, stopFollowing(tap), oracle.TypeSchema, 2)
 		f.assertNoWarnings("b", "c", "d")
+		// The swapped member is equal once its deletes are in, so the signal may have come before its recopy ended.
+		for _, m := range ofType(f.Run(), oracle.TypeRecord) {
+			if !strings.Contains(m.Record.Field("_sdc_source_database"), f.db("a")) {
+				t.Errorf("a row was sent again: %s", m.RawRecord)
+			}
+		}
+		f.assertEqual("a", "b", "c", "d")
 		assertCount(t, f.Run(), oracle.TypeRecord, 0)
 	})
 }
