@@ -255,7 +255,7 @@ func (in *intake) beginCopy(e *entry, reading scan.KeyReading) (overlap *replay.
 	// A copy alone does not remove rows whose deletes were never logged.
 	switch {
 	case isFirst || b.Method == spec.FullTable || w.Stream.Member.IsSet():
-	case settings.ActivateVersion && settings.Target.TakesHints: // That loader does not ignore it.
+	case settings.ActivateVersion && settings.Target.HonoursActivation():
 	case settings.ActivateVersion:
 		e.feed.Tell("rows that are gone with no delete in the log are removed by ACTIVATE_VERSION after this copy; " +
 			"if the target ignores that message, run `tap-mysql verify --repair`")

@@ -104,6 +104,9 @@ func Named(name string) Profile {
 // IsKnown reports whether the loader was named.
 func (p *Profile) IsKnown() bool { return p.Name != "" }
 
+// HonoursActivation reports whether ACTIVATE_VERSION is known to retire every older row.
+func (p *Profile) HonoursActivation() bool { return p.Activation == InOrder }
+
 // FlushesBy reports whether a way works for the loader.
 func (p *Profile) FlushesBy(way Flush) bool { return slices.Contains(p.Flush, way) }
 
