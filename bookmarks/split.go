@@ -15,7 +15,7 @@ import (
 
 // storedSplit is a memo.Split and a memo.Owed as JSON.
 type storedSplit struct {
-	// Part is [split, number, count, sequence key, server], and after a merge [split].
+	// Part is [split, number, count, sequence key, server], with forLake as a sixth if it is for one, and after a merge [split].
 	Part []string `json:"split"`
 	// Shares holds [[number], after, last] for each range, or [[number, sealed ranges], null, null].
 	Shares         [][]keyset.Key   `json:"split_ranges"`
@@ -23,9 +23,14 @@ type storedSplit struct {
 	OwedDefinition storedDefinition `json:"owed_definition"`
 }
 
+const forLake = "lake"
+
 func storeSplit(m *memo.Memo) (s storedSplit) {
 	if p := m.Split.Part; p.IsSet() {
 		s.Part = []string{p.Split, strconv.Itoa(p.Number), strconv.Itoa(p.Count), strconv.FormatInt(p.SequenceKey, 10), p.Server}
+		if p.IsForLake {
+			s.Part = append(s.Part, forLake)
+		}
 	} else if m.Split.IsMerged() {
 		s.Part = []string{p.Split}
 	}
@@ -72,12 +77,13 @@ func loadPart(stored []string) (spec.Part, error) {
 		return spec.Part{}, nil
 	case 1:
 		return spec.Part{Split: stored[0]}, nil
-	case 5:
+	case 5, 6:
 		number, numberErr := strconv.Atoi(stored[1])
 		count, countErr := strconv.Atoi(stored[2])
 		key, keyErr := strconv.ParseInt(stored[3], 10, 64)
-		if stored[0] != "" && 1 <= number && number <= count && count <= spec.MostParts {
-			return spec.Part{Split: stored[0], Number: number, Count: count, SequenceKey: key, Server: stored[4]}, errors.Join(numberErr, countErr, keyErr)
+		part := spec.Part{Split: stored[0], Number: number, Count: count, SequenceKey: key, Server: stored[4], IsForLake: len(stored) == 6}
+		if part.Split != "" && 1 <= number && number <= count && count <= spec.MostParts && (!part.IsForLake || stored[5] == forLake) {
+			return part, errors.Join(numberErr, countErr, keyErr)
 		}
 	}
 	return spec.Part{}, errors.New("it names no part")

@@ -9,12 +9,13 @@ import (
 	"tap-mysql/internal/cascade"
 	"tap-mysql/internal/replay"
 	"tap-mysql/internal/scan"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/split"
 )
 
 // Split begins the copies that a run would begin, and gives the states that each read a part of them. It writes no
 // message. The job's own state must not be a part, and is of no use afterwards.
-func Split(ctx context.Context, job Job, parts int) ([][]byte, error) {
+func Split(ctx context.Context, job Job, made spec.Part) ([][]byte, error) {
 	// Only the log tells of some copies that are due, so this is a true intake, on a state and an output that are thrown away.
 	state := job.State
 	job.State, _ = bookmarks.Parse(state.Value()) // It has been parsed once.
@@ -42,5 +43,5 @@ func Split(ctx context.Context, job Job, parts int) ([][]byte, error) {
 	for i, e := range r.entries {
 		trials[i].Work = e.work
 	}
-	return split.Dealer{Base: in.base, Run: &r.job.Run, Parts: parts}.Deal(ctx, state, trials)
+	return split.Dealer{Base: in.base, Run: &r.job.Run, Split: made}.Deal(ctx, state, trials)
 }

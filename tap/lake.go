@@ -16,6 +16,7 @@ import (
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
+	"tap-mysql/internal/split"
 	"tap-mysql/internal/statefile"
 	"tap-mysql/internal/store"
 	"tap-mysql/internal/verify"
@@ -25,12 +26,9 @@ import (
 // RunIntoLake syncs into Parquet files under a folder or a bucket's URL, and keeps the state file up to date with those that
 // are complete. The reporter may be nil.
 func (t *Tap) RunIntoLake(ctx context.Context, place string, reporter *progress.Reporter) error {
-	if place == "" {
-		return fault.Input("--lake is empty; give it a folder, or a URL on s3://, gs:// or az://")
-	}
-	root, err := t.config.Batch.parseRoot(place)
+	root, err := t.parseLake(place)
 	if err != nil {
-		return fault.Input("--lake %w", err)
+		return err
 	}
 	file, err := t.lockState(ctx)
 	if err != nil {
@@ -47,11 +45,11 @@ func (t *Tap) RunIntoLake(ctx context.Context, place string, reporter *progress.
 		if err != nil {
 			return err
 		}
-		part, err := job.State.Part()
+		part, err := split.PartFor(job.State, &job.Run)
 		if err != nil {
 			return err
 		}
-		opened, err := lake.Open(ctx, to, lake.Options{Compression: job.Run.Batch.Compression, PartKey: part.SequenceKey})
+		opened, err := lake.Open(ctx, to, lake.Options{Compression: job.Run.Batch.Compression, Part: part})
 		if err != nil {
 			return err
 		}
@@ -60,6 +58,17 @@ func (t *Tap) RunIntoLake(ctx context.Context, place string, reporter *progress.
 		err = t.sync(ctx, job, keeper.delivered.Load, summary)
 		return cmp.Or(keeper.err, err)
 	})
+}
+
+func (t *Tap) parseLake(place string) (store.Root, error) {
+	if place == "" {
+		return store.Root{}, fault.Input("--lake is empty; give it a folder, or a URL on s3://, gs:// or az://")
+	}
+	root, err := t.config.Batch.parseRoot(place)
+	if err != nil {
+		return root, fault.Input("--lake %w", err)
+	}
+	return root, nil
 }
 
 // lakeRun sets aside what the config says of loaders. Each STATE ends the open files, so one comes only as often as a flush.

@@ -12,16 +12,47 @@ import (
 	"regexp"
 
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/lake"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/split"
 	"tap-mysql/internal/statefile"
+	"tap-mysql/internal/store"
 	"tap-mysql/internal/textfile"
 	"tap-mysql/streams"
 )
 
 // SplitState divides the copies that are due among so many states, and writes those to a folder as 1.json, 2.json and so on.
-// forLake says that the parts will run into a lake.
-func (t *Tap) SplitState(ctx context.Context, parts int, folder string, forLake bool) error {
+func (t *Tap) SplitState(ctx context.Context, parts int, folder string) error {
+	return t.splitState(ctx, parts, folder, streams.Split)
+}
+
+// SplitStateForLake is SplitState for parts that will run into a lake, which is a folder or a bucket's URL.
+func (t *Tap) SplitStateForLake(ctx context.Context, parts int, folder, place string) error {
+	root, err := t.parseLake(place)
+	if err != nil {
+		return err
+	}
+	return t.splitState(ctx, parts, folder, func(ctx context.Context, job streams.Job, made spec.Part) ([][]byte, error) {
+		job.Run = t.lakeRun()
+		to, err := openStore(root, store.Kept)
+		if err != nil {
+			return nil, err
+		}
+		trial, err := lake.OpenTrial(ctx, to, lake.Options{Compression: job.Run.Batch.Compression})
+		if err != nil {
+			return nil, err
+		}
+		defer trial.Close()
+		job.Files, made.IsForLake, made.SequenceKey = trial, true, trial.NextSequenceKey()
+		documents, err := streams.Split(ctx, job, made)
+		if err != nil {
+			return nil, err
+		}
+		return documents, trial.Prepare(made)
+	})
+}
+
+func (t *Tap) splitState(ctx context.Context, parts int, folder string, deal func(context.Context, streams.Job, spec.Part) ([][]byte, error)) error {
 	if parts < 1 || parts > spec.MostParts {
 		return fault.Input("state split needs the number of parts; give --parts a number from 1 to %d", spec.MostParts)
 	}
@@ -35,16 +66,13 @@ func (t *Tap) SplitState(ctx context.Context, parts int, folder string, forLake 
 	if err != nil {
 		return err
 	}
-	if forLake {
-		job.Run = t.lakeRun()
-	}
 	if part, _ := job.State.Part(); part.IsSet() { // The split reports a damaged bookmark.
 		return fault.Input("the state is %s of a split; run `tap-mysql state merge` first, and split the state that it prints", part)
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return fault.Input("--out: %w; name a folder that may be written", err)
 	}
-	documents, err := streams.Split(ctx, job, parts)
+	documents, err := deal(ctx, job, split.New(parts))
 	if err != nil {
 		return err
 	}

@@ -204,7 +204,7 @@ func TestPartsOfASplitFillALakeSideBySide(t *testing.T) {
 	l.Run()
 	p.Exec("DELETE FROM t WHERE id < 9; SET sql_log_bin = 0; DELETE FROM t WHERE id = 9; UPDATE t SET v = 0 WHERE id MOD 9 = 0")
 	resync(p, l, "t")
-	s := splitState(t, p, 2)
+	s := splitState(t, p, 2, "--lake", l.Folder)
 	var parts []*harness.Lake
 	var running []*harness.Running
 	for _, state := range s.states {

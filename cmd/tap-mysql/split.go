@@ -26,7 +26,10 @@ func splitCommand() *cli.Command {
 			&cli.StringFlag{Name: "lake", Usage: "the parts will run into this `LAKE`, and not into a target"},
 		},
 		Action: withTap(func(c *cli.Context, t *tap.Tap) error {
-			return t.SplitState(c.Context, c.Int("parts"), c.String("out"), c.IsSet("lake"))
+			if c.IsSet("lake") {
+				return t.SplitStateForLake(c.Context, c.Int("parts"), c.String("out"), c.String("lake"))
+			}
+			return t.SplitState(c.Context, c.Int("parts"), c.String("out"))
 		}),
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/parquet"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/store"
 	"tap-mysql/internal/typed"
 )
@@ -38,6 +39,8 @@ type marker struct {
 	Format int `json:"format"`
 	// Highest is at least the sequence key of every row in the lake.
 	Highest int64 `json:"highest_sequence_key"`
+	// Split names the split whose parts may write, until any other run does.
+	Split string `json:"split,omitempty"`
 }
 
 // ErrNoLake says that a place has no marker.
@@ -63,8 +66,8 @@ const remakeMarker = `write {"format": 1, "highest_sequence_key": N} into it, wh
 // Options describe a run that writes.
 type Options struct {
 	Compression string
-	// PartKey, unless it is 0, is the one sequence key of a part of a split. Parts may write side by side.
-	PartKey int64
+	// Part is set for a part of a split. Parts may write side by side.
+	Part spec.Part
 }
 
 // Lake is one that is open for writing. It is an emit.Lake.
@@ -86,7 +89,7 @@ type Lake struct {
 
 // Open locks a lake, and makes it if it is not there. The caller closes it.
 func Open(ctx context.Context, s *store.Store, options Options) (*Lake, error) {
-	lock, err := acquire(ctx, s, options.PartKey != 0)
+	lock, err := acquire(ctx, s, options.Part.IsSet())
 	if err != nil {
 		return nil, err
 	}
@@ -104,14 +107,10 @@ func (l *Lake) begin(ctx context.Context) error {
 	if errors.Is(err, ErrNoLake) {
 		m, err = l.checkNew(ctx)
 	}
-	switch key := l.options.PartKey; {
-	case err != nil:
+	if err != nil {
 		return err
-	case key != 0 && key < m.Highest:
-		return fault.Input("the lake %s has been written to since this part was split off, so the part is void; "+
-			"go on from the merged state, or run `tap-mysql state split` again", l.store)
-	case key != 0:
-		return l.writeMarker(key)
+	} else if l.options.Part.IsSet() {
+		return l.admitPart(m)
 	}
 	l.sequence.Store(m.Highest)
 	return l.writeMarker(m.Highest + reserved)
@@ -132,7 +131,7 @@ func (l *Lake) checkNew(ctx context.Context) (marker, error) {
 }
 
 func (l *Lake) writeMarker(highest int64) error {
-	data, _ := json.Marshal(marker{format, highest}) // It holds only numbers.
+	data, _ := json.Marshal(marker{format, highest, l.options.Part.Split}) // It holds only numbers and text.
 	err := l.put(markerName, append(data, '\n'))
 	if err == nil {
 		l.highest = highest
@@ -157,7 +156,7 @@ func (l *Lake) NextSequenceKey() int64 { return l.sequence.Add(1) }
 func (l *Lake) reserve() (last int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if last = max(l.sequence.Load(), l.options.PartKey); last > l.highest {
+	if last = max(l.sequence.Load(), l.options.Part.SequenceKey); last > l.highest {
 		err = l.writeMarker(last + reserved)
 	}
 	return last, err

@@ -84,23 +84,31 @@ func readTable(ctx context.Context, s *store.Store, stream string) (*table, erro
 	return t, nil
 }
 
-// Declare notes a layout, and has the stream's queries give its columns.
-func (l *Lake) Declare(layout *typed.Layout, needsEarlierRows bool) (err error) {
-	l.declaring.Lock()
-	defer l.declaring.Unlock()
-	t := l.tables[layout.Stream]
-	if t == nil {
-		if t, err = readTable(l.ctx, l.store, layout.Stream); err != nil {
-			return err
+// findTable needs the lock on declaring.
+func (l *Lake) findTable(stream string, needsEarlierRows bool) (t *table, err error) {
+	if t = l.tables[stream]; t == nil {
+		if t, err = readTable(l.ctx, l.store, stream); err != nil {
+			return nil, err
 		}
 		if t.current, err = l.store.Get(l.ctx, path.Join(t.folder, currentName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+			return nil, err
 		}
-		l.tables[layout.Stream] = t
+		l.tables[stream] = t
 	}
-	if needsEarlierRows && len(t.layouts) == 0 && l.options.PartKey == 0 {
-		return fault.Input("the state says that the stream has been delivered, but the lake has no %s; give --lake the folder that goes "+
+	if needsEarlierRows && len(t.layouts) == 0 {
+		return nil, fault.Input("the state says that the stream has been delivered, but the lake has no %s; give --lake the folder that goes "+
 			"with this state, or run `tap-mysql state resync` to copy the table into this one", l.store.Place(t.folder))
+	}
+	return t, nil
+}
+
+// Declare notes a layout, and has the stream's queries give its columns.
+func (l *Lake) Declare(layout *typed.Layout, needsEarlierRows bool) error {
+	l.declaring.Lock()
+	defer l.declaring.Unlock()
+	t, err := l.findTable(layout.Stream, needsEarlierRows)
+	if err != nil {
+		return err
 	}
 	if err := l.add(t, layout); err != nil {
 		return err

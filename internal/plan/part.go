@@ -12,7 +12,6 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
-	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/table"
 )
@@ -47,8 +46,6 @@ func (p *planner) planPart(ctx context.Context, live *table.Table) error {
 		p.advise("the table was altered or dropped after the split, so its ranges are left to the run that follows `tap-mysql state merge`")
 	case err != nil:
 		return err
-	case saved.Unversioned && p.request.Run.Batch.Reaches(spec.Lake):
-		return fault.Input("the split was made for a target, and a lake could not retire its old rows; run `tap-mysql state split` again with --lake")
 	case !w.SendsAsNoted(&saved, p.request.Run.RetiresMembers()):
 		return fault.Input("the config or catalog would send other rows or columns than those of the split; give every part the same ones as `tap-mysql state split`")
 	default:

@@ -12,6 +12,8 @@ type Part struct {
 	SequenceKey int64
 	// Server is the identity of the server that the split was made on.
 	Server string
+	// IsForLake is true if the sequence key is a lake's, and not the time of the split.
+	IsForLake bool
 }
 
 // IsSet reports whether the state is a part.

@@ -36,11 +36,17 @@ type Trial struct {
 	Before bookmarks.Bookmark
 }
 
+// New names a split into so many parts. Its sequence key is the clock's, as that of any run into a target.
+func New(parts int) spec.Part {
+	return spec.Part{Split: strings.ToLower(rand.Text()[:16]), Count: parts, SequenceKey: time.Now().UnixNano()}
+}
+
 // Dealer makes the parts of one split.
 type Dealer struct {
-	Base  *baseline.Baseline
-	Run   *spec.Run
-	Parts int
+	Base *baseline.Baseline
+	Run  *spec.Run
+	// Split is what the parts have in common, as New gives it.
+	Split spec.Part
 }
 
 // dealt is a copy on its way into the parts.
@@ -76,8 +82,9 @@ func (d Dealer) Deal(ctx context.Context, state *bookmarks.State, trials []Trial
 		step.DealCopy(c.work.Shape, c.ranges).Apply(&c.bookmark)
 		slog.Info("the copy goes to "+c.describeOwners(), "stream", c.work.Stream.Name)
 	}
-	part := spec.Part{Split: strings.ToLower(rand.Text()[:16]), Count: d.Parts, SequenceKey: time.Now().UnixNano(), Server: d.Base.Start().Server}
-	documents := make([][]byte, d.Parts)
+	part := d.Split
+	part.Server = d.Base.Start().Server
+	documents := make([][]byte, d.Split.Count)
 	for i := range documents {
 		part.Number = i + 1
 		for _, c := range copies {
@@ -127,7 +134,7 @@ func (d Dealer) choose(trial Trial) (*dealt, error) {
 			step.NoteCascadeIndex(memo.CascadeIndex{}).Apply(&b) // It would lack the rows that the parts read.
 		}
 	}
-	return &dealt{work: w, bookmark: b, isFresh: feed.HasBegunCopy(), ranges: make([][]keyset.Range, d.Parts)}, nil
+	return &dealt{work: w, bookmark: b, isFresh: feed.HasBegunCopy(), ranges: make([][]keyset.Range, d.Split.Count)}, nil
 }
 
 // canGoOn reports whether a part would take up an unfinished copy as its bookmark stands.
@@ -140,11 +147,11 @@ func (d Dealer) canGoOn(trial Trial) bool {
 func (d Dealer) divide(ctx context.Context, c *dealt, limits *throttle.Throttle) error {
 	shape := c.work.Shape
 	// Without a secret, no state may hold a value of a masked key.
-	if d.Parts == 1 || slices.ContainsFunc(c.bookmark.Copy.Key, shape.IsPrivate) && !shape.Secret.IsSet() {
+	if d.Split.Count == 1 || slices.ContainsFunc(c.bookmark.Copy.Key, shape.IsPrivate) && !shape.Secret.IsSet() {
 		c.small = c.bookmark.Copy.Ranges
 		return nil
 	}
-	divider := scan.Divider{Source: d.Base.Source().LogPool(), Shape: shape, Throttle: limits, Readers: d.Parts}
+	divider := scan.Divider{Source: d.Base.Source().LogPool(), Shape: shape, Throttle: limits, Readers: d.Split.Count}
 	next := 0
 	for _, whole := range c.bookmark.Copy.Ranges {
 		pieces, err := divider.Divide(ctx, whole)
@@ -156,7 +163,7 @@ func (d Dealer) divide(ctx context.Context, c *dealt, limits *throttle.Throttle)
 			continue
 		}
 		for _, piece := range pieces {
-			c.ranges[next], next = append(c.ranges[next], piece), (next+1)%d.Parts
+			c.ranges[next], next = append(c.ranges[next], piece), (next+1)%d.Split.Count
 		}
 	}
 	return nil
@@ -169,7 +176,7 @@ func (d Dealer) dealSmall(copies []*dealt) {
 	size := func(c *dealt) int64 {
 		return rowsPerTable + c.work.Shape.Table.EstimatedRows/int64(len(c.bookmark.Copy.Ranges))
 	}
-	loads := make([]int64, d.Parts)
+	loads := make([]int64, d.Split.Count)
 	for _, c := range slices.SortedStableFunc(slices.Values(copies), func(a, b *dealt) int { return cmp.Compare(size(b), size(a)) }) {
 		for _, r := range c.small {
 			least := slices.Index(loads, slices.Min(loads))
@@ -184,34 +191,4 @@ func (c *dealt) describeOwners() string {
 		return fmt.Sprint("part ", shares[0].Part)
 	}
 	return fmt.Sprint(len(shares), " parts")
-}
-
-// PartOf gives the part that a run's state is, if it is one, and checks that the run suits it.
-func PartOf(state *bookmarks.State, selected []spec.Stream, follows bool) (spec.Part, error) {
-	part, err := state.Part()
-	if err != nil || !part.IsSet() {
-		return part, err
-	}
-	if follows {
-		return part, fault.Input("the state is %s of a split, which reads no log; leave out --follow and the setting follow until the parts have been merged", part)
-	}
-	isSelected := map[string]bool{}
-	for _, stream := range selected {
-		isSelected[stream.Name] = true
-	}
-	hasWork := false
-	for _, name := range state.Names() {
-		b, _ := state.Get(name) // One that cannot be read is in no split.
-		switch {
-		case !b.Memo.Split.Part.IsSet() || len(b.Copy.Ranges) == 0:
-		case isSelected[name]:
-			hasWork = true
-		default:
-			slog.Warn("the stream is not selected, so its ranges are left to the run that follows `tap-mysql state merge`", "stream", name)
-		}
-	}
-	if !hasWork {
-		slog.Info(fmt.Sprintf("the state is %s of a split, and has nothing left to copy; go on with `tap-mysql state merge`", part))
-	}
-	return part, nil
 }

@@ -1,0 +1,95 @@
+package lake
+
+import (
+	"context"
+	"errors"
+
+	"tap-mysql/internal/emit"
+	"tap-mysql/internal/fault"
+	"tap-mysql/internal/spec"
+	"tap-mysql/internal/store"
+	"tap-mysql/internal/typed"
+)
+
+// Trial is a lake as `state split` holds it. It checks each stream as a run would, and takes no rows. It writes nothing
+// before Prepare, so a split that fails leaves the parts of an earlier one valid. It is an emit.Lake.
+type Trial struct {
+	lake    *Lake
+	highest int64
+	// newLayouts are those of the streams that the lake does not have yet. The lake's declaring guards them.
+	newLayouts []*typed.Layout
+}
+
+// OpenTrial locks a lake, which need not be there yet. The caller closes it.
+func OpenTrial(ctx context.Context, s *store.Store, options Options) (*Trial, error) {
+	lock, err := acquire(ctx, s, false)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lake{ctx: ctx, store: s, options: options, lock: lock, tables: map[string]*table{}}
+	m, err := readMarker(ctx, s)
+	if errors.Is(err, ErrNoLake) {
+		m, err = l.checkNew(ctx)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return &Trial{lake: l, highest: m.Highest}, nil
+}
+
+// Close lets runs in.
+func (t *Trial) Close() { t.lake.Close() }
+
+// NextSequenceKey gives the lowest key that outranks every row of the lake.
+func (t *Trial) NextSequenceKey() int64 { return t.highest + 1 }
+
+// Declare only notes the layout.
+func (t *Trial) Declare(layout *typed.Layout, needsEarlierRows bool) error {
+	t.lake.declaring.Lock()
+	defer t.lake.declaring.Unlock()
+	found, err := t.lake.findTable(layout.Stream, needsEarlierRows)
+	if err == nil && len(found.layouts) == 0 {
+		t.newLayouts = append(t.newLayouts, layout)
+	}
+	return err
+}
+
+// Create gives a file that keeps nothing.
+func (*Trial) Create(*typed.Layout) (emit.File, error) { return noFile{}, nil }
+
+type noFile struct{}
+
+func (noFile) Write([]byte) error       { return nil }
+func (noFile) IsFull() bool             { return false }
+func (noFile) Publish() ([]byte, error) { return nil, nil }
+func (noFile) Discard()                 {}
+
+// Prepare lets the parts of a split in, and voids those of any other. It also makes the folders of the new streams, by which the
+// run after the merge knows its lake even if no part has written a row.
+func (t *Trial) Prepare(part spec.Part) error {
+	l := t.lake
+	l.options.Part = part
+	if err := l.writeMarker(part.SequenceKey); err != nil {
+		return err
+	}
+	for _, layout := range t.newLayouts {
+		if err := l.Declare(layout, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admitPart holds a part to the lake that it was split for, and to the time until anything else writes there.
+func (l *Lake) admitPart(m marker) error {
+	switch part := l.options.Part; {
+	case m.Split == part.Split && m.Highest == part.SequenceKey:
+		l.highest = m.Highest
+		return nil
+	case m.Highest < part.SequenceKey:
+		return fault.Input("the split was not made for the lake %s; give --lake what `tap-mysql state split` was given", l.store)
+	}
+	return fault.Input("the lake %s has been written to since this part was split off, so the part is void; go on from the state that "+
+		"`tap-mysql state merge` prints, or if the split was made for another lake, give --lake that one", l.store)
+}
