@@ -26,8 +26,7 @@ race-packages:
 # Both programs, built with the race detector, under the tests that stress them.
 race: race-packages
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -timeout 0 \
-		-run 'TestEachMethod|TestLogEncodedOn|TestPageThatWas|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder|TestLakeChaos|TestScopeAll'
-	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -run 'TestRandomCascades/mariadb'
+		-run 'TestEachMethod|TestLogEncodedOn|TestPageThatWas|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder|TestLakeChaos|TestScopeAll|TestRandomCascades/mariadb'
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
 
 lint:
@@ -54,6 +53,7 @@ soak:
 	TAP_SOAK_ROUNDS=100 go test -count=1 -v ./tests -run 'TestLoaderChaos|TestTenantChaos|TestLakeChaos' -timeout 0
 	TAP_DESTINATION_ROUNDS=100 TAP_RUNNER_KILLS=300 go test -count=1 -v ./tests -run 'TestDestinationChaos|TestKilledRun' -timeout 0
 	TAP_SOAK_ROUNDS=30 TAP_DAGSTER=1 go test -count=1 ./tests -run 'TestSplitChaos|TestDagster' -timeout 0
+	TAP_ALL_STORES=1 go test -count=1 ./internal/cloud ./tests -run 'TestStores|TestFilesInBuckets' -timeout 0
 	TAP_SOAK_HISTORIES=200 go test -count=1 ./tests/targetpg -run TestHistories -timeout 0
 
 # BENCH picks some, by the names in docs/performance.md.

@@ -3,133 +3,75 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"os"
-	"regexp"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"gocloud.dev/blob/s3blob"
 
 	"tap-mysql/internal/store"
 )
 
-type s3 struct {
-	bucket, endpoint string
-	settings         aws.Config
-	signer           *v4.Signer
-	// region changes if the store says that the bucket is in another.
-	region atomic.Pointer[string]
-}
-
-func openS3(root store.Root) (provider, error) {
-	settings, err := config.LoadDefaultConfig(context.Background(),
-		config.WithLogger(logging.Nop{}), config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(awshttp.NewBuildableClient()))
+func openS3(root store.Root) (store.Client, error) {
+	settings, err := config.LoadDefaultConfig(context.Background(), config.WithLogger(logging.Nop{}), config.WithDefaultRegion("us-east-1"))
 	if err != nil {
 		return nil, fmt.Errorf("the AWS settings cannot be read (%s); check AWS_PROFILE and the files in ~/.aws", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	s := &s3{bucket: root.Bucket, settings: settings, signer: v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })}
-	s.region.Store(&settings.Region)
-	if endpoint := cmp.Or(root.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), aws.ToString(settings.BaseEndpoint)); endpoint != "" {
-		s.endpoint, err = parseEndpoint("batch_config.storage.endpoint, or AWS_ENDPOINT_URL,", endpoint)
+	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.Retryer, o.Credentials = aws.NopRetryer{}, awsLogin{o.Credentials}
+		if endpoint := cmp.Or(root.Endpoint, aws.ToString(o.BaseEndpoint)); endpoint != "" {
+			endpoint, err = parseEndpoint("batch_config.storage.endpoint, or AWS_ENDPOINT_URL,", endpoint)
+			o.BaseEndpoint, o.UsePathStyle = &endpoint, true
+			// Some other stores refuse Amazon's trailing checksums, or keep them as part of the object.
+			if os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION") == "" {
+				o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	bucket, err := s3blob.OpenBucket(context.Background(), client, root.Bucket, &s3blob.Options{RequestChecksumCalculation: client.Options().RequestChecksumCalculation})
+	return &blobBucket{
+		bucket: bucket,
+		answer: func(err error) error { return answerOfS3(err, settings.Region) },
+		advice: "check that the bucket exists, the endpoint and AWS_REGION, and that the role, AWS_PROFILE or AWS_ACCESS_KEY_ID may use it",
+	}, err
 }
 
-func (s *s3) address(region string) string {
-	host := "s3." + region + ".amazonaws.com"
-	if strings.HasPrefix(region, "cn-") {
-		host += ".cn"
+func answerOfS3(err error, region string) error {
+	response, is := errors.AsType[*awshttp.ResponseError](err)
+	if !is || response.HTTPStatusCode() == 0 {
+		return nil
 	}
-	switch {
-	case s.endpoint != "":
-		return s.endpoint + "/" + s.bucket
-	case strings.ContainsAny(s.bucket, "._") || s.bucket != strings.ToLower(s.bucket):
-		return "https://" + host + "/" + s.bucket // The certificate covers only a plain name before the host's.
+	answer := &refusal{status: response.HTTPStatusCode()}
+	if named, is := errors.AsType[smithy.APIError](err); is {
+		answer.code = named.ErrorCode()
 	}
-	return "https://" + s.bucket + "." + host
+	if actual := response.Response.Header.Get("X-Amz-Bucket-Region"); actual != "" && actual != region {
+		return fmt.Errorf("%w, and that the bucket's region is %q", answer, actual)
+	}
+	return answer
 }
 
-func (s *s3) send(ctx context.Context, c call) (*http.Response, error) {
-	region := *s.region.Load()
-	response, err := s.sendTo(ctx, region, c)
-	if err != nil || response.StatusCode/100 == 2 {
-		return response, err
-	}
-	if actual := response.Header.Get("X-Amz-Bucket-Region"); actual != region && regexp.MustCompile(`^[a-z0-9-]+$`).MatchString(actual) {
-		_ = response.Body.Close()
-		s.region.Store(&actual)
-		return s.sendTo(ctx, actual, c)
-	}
-	return response, nil
-}
+// awsLogin tells a lack of credentials from a failure that may pass.
+type awsLogin struct{ source aws.CredentialsProvider }
 
-func (s *s3) sendTo(ctx context.Context, region string, c call) (*http.Response, error) {
-	credentials, err := s.settings.Credentials.Retrieve(ctx)
+func (l awsLogin) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	credentials, err := l.source.Retrieve(ctx)
 	if errors.As(err, new(*processcreds.ProviderError)) {
 		err = errors.New("the profile's credential_process gave none") // That error may quote what the process printed.
 	}
 	if err != nil {
-		return nil, &loginError{err}
+		return credentials, noCredentials(err)
 	}
-	address, query := s.address(region)+"/", url.Values{}
-	if c.action != listObjects {
-		address += escapeKey(c.key)
-	} else if query = (url.Values{"list-type": {"2"}, "prefix": {c.key}}); c.marker != "" {
-		query.Set("continuation-token", c.marker)
-	}
-	request, err := c.request(ctx, address, query)
-	if err != nil {
-		return nil, err
-	}
-	digest, err := c.digest(sha256.New())
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("X-Amz-Content-Sha256", hex.EncodeToString(digest))
-	if err := s.signer.SignHTTP(ctx, credentials, request, hex.EncodeToString(digest), "s3", region, time.Now()); err != nil {
-		return nil, err
-	}
-	return s.settings.HTTPClient.Do(request)
-}
-
-func (*s3) readListing(page io.Reader) (objects []store.Object, marker string, err error) {
-	var listing struct {
-		XMLName  xml.Name `xml:"ListBucketResult"`
-		Contents []struct {
-			Key  string
-			Size int64
-		}
-		IsTruncated           bool
-		NextContinuationToken string
-	}
-	if err := xml.NewDecoder(page).Decode(&listing); err != nil {
-		return nil, "", err
-	}
-	for _, object := range listing.Contents {
-		objects = append(objects, store.Object{Name: object.Key, Size: object.Size})
-	}
-	if !listing.IsTruncated {
-		return objects, "", nil
-	} else if listing.NextContinuationToken == "" {
-		return nil, "", &refusal{status: http.StatusNotImplemented, code: "ListObjectsV2"}
-	}
-	return objects, listing.NextContinuationToken, nil
-}
-
-func (*s3) advice() string {
-	return "check that the bucket exists, the endpoint and AWS_REGION, and that the role, AWS_PROFILE or AWS_ACCESS_KEY_ID may use it"
+	return credentials, nil
 }

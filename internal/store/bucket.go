@@ -30,6 +30,17 @@ type Client interface {
 // ErrRefused marks a failure that another attempt would meet too.
 var ErrRefused = errors.New("the store refused")
 
+// NameError refuses a name that the store cannot hold as it is.
+type NameError struct {
+	// Unfit lists the printable characters that a name must not have.
+	Unfit string
+}
+
+func (*NameError) Error() string { return "the store cannot hold that name" }
+
+// Is holds for ErrRefused.
+func (*NameError) Is(target error) bool { return target == ErrRefused }
+
 // bucket is a backend that tries each request again, and gives up on one that hangs.
 type bucket struct {
 	prefix string
@@ -49,6 +60,15 @@ func newBucket(prefix string, client Client) *bucket {
 		},
 		OnRetry: func(err error) { slog.Warn("a request to the store failed; trying again", "cause", err) },
 	}}
+}
+
+func (b *bucket) remedy(cause error) string {
+	if name, is := errors.AsType[*NameError](cause); is {
+		return strings.TrimSuffix("choose a prefix without control characters or "+name.Unfit, " or ")
+	} else if errors.As(cause, new(*fs.PathError)) {
+		return "point TMPDIR at a folder with room"
+	}
+	return b.client.Advice()
 }
 
 var errSilent = errors.New("the store did not answer in time")

@@ -105,6 +105,8 @@ func (f folder) list(ctx context.Context, below string) (objects []Object, err e
 
 func (f folder) remove(_ context.Context, name string) error { return os.Remove(f.place(name)) }
 
+func (folder) remedy(error) string { return "check the folder's permissions and free space" }
+
 // Sweep removes the drafts that killed runs have left in a folder. Those of the last day may be another run's.
 func (s *Store) Sweep() {
 	if !s.IsLocal() {

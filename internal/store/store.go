@@ -97,6 +97,7 @@ type backend interface {
 	open(ctx context.Context, name string) (*File, error)
 	list(ctx context.Context, folder string) ([]Object, error)
 	remove(ctx context.Context, name string) error
+	remedy(cause error) string
 }
 
 // Store is an open Root. It is safe for concurrent use.
@@ -137,13 +138,7 @@ func (s *Store) failure(doing, name string, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	remedy := "check the folder's permissions and free space"
-	if b, isRemote := s.backend.(*bucket); isRemote && !errors.As(cause, new(*fs.PathError)) {
-		remedy = b.client.Advice()
-	} else if isRemote {
-		remedy = "point TMPDIR at a folder with room"
-	}
-	failure := &Error{text: fmt.Sprintf("cannot %s %s: %s; %s", doing, s.Place(name), strings.Join(strings.Fields(cause.Error()), " "), remedy)}
+	failure := &Error{text: fmt.Sprintf("cannot %s %s: %s; %s", doing, s.Place(name), strings.Join(strings.Fields(cause.Error()), " "), s.backend.remedy(cause))}
 	for _, kind := range []error{fs.ErrNotExist, context.Canceled} {
 		if errors.Is(cause, kind) {
 			failure.kind = kind
