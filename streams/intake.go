@@ -219,6 +219,8 @@ func (in *intake) readKeys(ctx context.Context) (map[*entry]scan.KeyReading, err
 			continue
 		}
 		b, question := e.feed.Bookmark(), &scan.KeyQuestion{Work: e.work, Feed: e.feed}
+		// A locked table gives way once, and then waits in the next intake.
+		question.MustWait = e.hasGivenWay || len(in.entries) == 1 || in.job.Run.IsSplitting
 		if question.IsForQuery = e.work.QueriesKey(&b); question.IsForQuery {
 			question.Saved = e.work.Key.Token(b.Key.Value)
 		}
@@ -229,7 +231,9 @@ func (in *intake) readKeys(ctx context.Context) (map[*entry]scan.KeyReading, err
 	err := scan.ReadKeys(ctx, in.source.Pool(), in.base.Clock(), questions, func() error { return nil })
 	readings := make(map[*entry]scan.KeyReading, len(asked))
 	for i, e := range asked {
-		readings[e] = questions[i].Reading
+		if readings[e], e.hasGivenWay = questions[i].Reading, questions[i].IsLocked; e.hasGivenWay {
+			_ = e.feed.Stop(scan.ErrLocked) // It concerns this feed alone.
+		}
 	}
 	return readings, err
 }

@@ -16,6 +16,7 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/plan"
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/scan"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
@@ -60,6 +61,8 @@ type entry struct {
 	restarts      int
 	restartedFrom position.Position
 	notBefore     time.Time
+	// hasGivenWay is true if the last plan ended because the table was locked.
+	hasGivenWay bool
 }
 
 func (e *entry) request(job *Job) plan.Request {
@@ -139,6 +142,9 @@ func (s *session) answerStop(ctx context.Context, e *entry, cause error) {
 	case isGone:
 		e.feed.Tell(fmt.Sprintf("skipped %s: %v%s", wanted.Table, cause, s.suggestTable(ctx, e)))
 		e.phase, e.err = done, nil
+	case errors.Is(cause, scan.ErrLocked):
+		e.feed.Tell(cause.Error())
+		e.phase = waiting
 	case errors.Is(cause, plan.ErrNoShare):
 		e.phase = done
 	case errors.Is(cause, emit.ErrMustWait) && !follows:

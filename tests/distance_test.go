@@ -137,6 +137,38 @@ func TestLockedTableHoldsUpThoseReadWithItOnlyBriefly(t *testing.T) {
 	p.AssertEqualsSource(tables[0], tables[1:]...)
 }
 
+func TestLockedTableWithAReplicationKeyHoldsUpOnlyItself(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, method string
+		flavor       testserver.Flavor
+		isFirst      bool
+	}{{"a first copy", logBased, testserver.MariaDB, true}, {"a key query", incremental, testserver.MySQL84, false}} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			p := harness.New(t, testserver.Shared(t, c.flavor))
+			tables := createSmallTables(p, 3)
+			if p.SetMethod(c.method); !c.isFirst {
+				p.Run()
+			}
+			execOnEach(p, tables, "UPDATE $ SET updated_at = '2024-02-01'")
+			locker := p.Server.Session(t)
+			execIn(t, locker, "LOCK TABLES "+p.Database+".t001 WRITE")
+			p.Config["state_interval_seconds"] = 0
+			process := p.Start()
+			process.UntilRecords("t000", 3)
+			process.UntilRecords("t002", 3)
+			process.AwaitLog("the table is locked")
+			execIn(t, locker, "UNLOCK TABLES")
+			process.Wait().AssertSucceeded()
+			p.AssertEqualsSource(tables[0], tables[1:]...)
+			if key := p.Bookmark("t001").Text("replication_key_value"); !strings.HasPrefix(key, "2024-02-01") {
+				t.Errorf("the locked table's key is %q", key)
+			}
+		})
+	}
+}
+
 func TestProxyThatHangsUpOnStatementsSentTogether(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, testserver.Shared(t, testserver.MariaDB))

@@ -2,7 +2,9 @@ package scan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -35,8 +37,12 @@ type KeyQuestion struct {
 	Sent []byte
 	// IsForQuery is true if rows are about to be sent from the saved value, which must not be too high for that.
 	IsForQuery bool
+	// MustWait is true if the reading is needed even if the table is locked.
+	MustWait bool
 
 	Reading KeyReading
+	// IsLocked is true if the table was passed over, so that there is no reading.
+	IsLocked bool
 	// ahead is the highest value, if that has been read with those of other tables.
 	ahead []byte
 }
@@ -62,22 +68,30 @@ func ReadKeys(ctx context.Context, pool *source.Pool, clock source.Clock, questi
 	return holdBackForWriters(ctx, pool, rising, meanwhile)
 }
 
-// answerQuiet settles the questions whose table has no higher key, and gives the others. It asks about many tables at
-// once, which spares a run with no changes two round trips for each.
+// answerQuiet settles the questions whose table has no higher key or is locked, and gives the others. It asks about many
+// tables at once, which spares a run with no changes two round trips for each.
 func answerQuiet(ctx context.Context, pool *source.Pool, questions []*KeyQuestion) (open []*KeyQuestion, err error) {
 	var asked []*KeyQuestion
 	var queries []string
 	for _, q := range questions {
-		if query := q.quietQuery(); query != "" {
+		query := q.quietQuery()
+		if q.Sent == nil && !q.MustWait {
+			// A query for no rows only takes the table's lock.
+			query = cmp.Or(query, "SELECT 1 FROM "+q.Work.Shape.Table.Name.Quoted()+" LIMIT 0")
+		}
+		if query != "" {
 			asked, queries = append(asked, q), append(queries, query)
 		} else {
 			open = append(open, q)
 		}
 	}
-	answers, err := pool.QueryEach(ctx, queries)
+	answers, err := askPastLocks(ctx, pool, queries)
 	for i, answer := range answers {
+		switch q := asked[i]; {
+		case errors.Is(answer.Err, ErrLocked) && !q.MustWait:
+			q.IsLocked = true
 		// After an error the table's own query meets it again.
-		if q := asked[i]; answer.Err != nil || answer.Rows[0].Int(0) == 1 || answer.Rows[0].Int(1) == 0 && q.mayHaveFallen() {
+		case len(answer.Rows) == 0, answer.Rows[0].Int(0) == 1, answer.Rows[0].Int(1) == 0 && q.mayHaveFallen():
 			open = append(open, q)
 		}
 	}
