@@ -207,13 +207,16 @@ func TestParquetLoadsThroughAnSDKTargetAsRecordsDo(t *testing.T) {
 	p, pg := onMySQL84(t), testserver.SharedPostgres(t)
 	createOrders(p, 50)
 	p.Exec(`ALTER TABLE orders ADD (bytes VARBINARY(9) DEFAULT x'00FF', ratio FLOAT DEFAULT 1.1, wide DECIMAL(50,2) DEFAULT 1e40, day DATE DEFAULT '2024-02-29');
-		CREATE TABLE documents (id INT PRIMARY KEY, body JSON); INSERT INTO documents VALUES (1, '{"a": 1}')`)
+		CREATE TABLE documents (id INT PRIMARY KEY, body JSON); INSERT INTO documents VALUES (1, '{"a": 1}');
+		CREATE TABLE measures (id INT PRIMARY KEY, x DOUBLE); INSERT INTO measures VALUES (1, 0.30000000000000004), (2, 123456789012345678)`)
 	p.SetMethod(logBased)
 	p.Config["target"] = labsPostgres
-	folder := inFiles(t, p, "parquet", "all")
-	r := p.Runner(harness.TargetPostgres(t, pg).WithPyArrow()...)
-	r.Run().AssertLogged("files are JSONL", "column body")
-	p.AssertLoaded(pg, "orders", "documents")
+	folder := filepath.Join(inFiles(t, p, "parquet", "all"), "my données")
+	p.Config["batch_config"].(map[string]any)["storage"] = map[string]any{"root": folder}
+	pg.Exec(t, "ALTER DATABASE "+pg.Database+" SET timezone = 'America/New_York'")
+	r := p.Runner(append([]string{"env", "PGTZ=UTC"}, harness.TargetPostgres(t, pg).WithPyArrow()...)...)
+	r.Run().AssertLogged("PGTZ=UTC", "files are JSONL", "column body", "column x")
+	p.AssertLoaded(pg, "orders", "documents", "measures")
 
 	p.Exec("DELETE FROM orders WHERE id = 1; UPDATE orders SET price = 0 WHERE id < 5; SET sql_log_bin = 0; DELETE FROM orders WHERE id = 9")
 	p.EditState("orders", harness.Bookmark{"resync": true})
@@ -223,4 +226,70 @@ func TestParquetLoadsThroughAnSDKTargetAsRecordsDo(t *testing.T) {
 	if paths, _ := filepath.Glob(filepath.Join(folder, "*orders*.parquet")); len(paths) < 4 {
 		t.Errorf("the orders came in %q", paths)
 	}
+}
+
+// A loader that kept the two spellings of a time apart would hold a row twice, once from a file and once from a record.
+func TestTimesInParquetForALoaderHaveTheZoneOfRecords(t *testing.T) {
+	t.Parallel()
+	d := newDestination(t, onMySQL84(t), stockSink)
+	d.Exec("CREATE TABLE t (day DATE, at DATETIME(6), v INT, PRIMARY KEY (day, at)); INSERT INTO t VALUES ('2024-02-29', '1969-12-31 23:59:59.5', 1)")
+	inFiles(t, d.Pipeline, "parquet", "first_copy")
+	r := d.Runner(d.target.WithPyArrow()...)
+	r.Run()
+	d.Exec("UPDATE t SET v = 2")
+	r.Run()
+	if got := fmt.Sprintf("%s", d.stock.Rows("SELECT day, at, v FROM t")); got != `[["2024-02-29T00:00:00+00:00" "1969-12-31T23:59:59.500000+00:00" 2]]` {
+		t.Errorf("the destination has %s", got)
+	}
+}
+
+func TestFilesInAFolderOfAnyNameCanBeRead(t *testing.T) {
+	t.Parallel()
+	d := newDestination(t, onMySQL84(t), ownLoader)
+	d.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
+	folder := inFiles(t, d.Pipeline, "jsonl", "all")
+	d.Config["target"] = nil // The oracle knows no hints.
+	var messages []byte
+	for i, name := range []string{"a b é", "100%", "a%20b", "why?", "#1"} {
+		d.Config["batch_config"].(map[string]any)["storage"] = map[string]any{"root": filepath.Join(folder, name)}
+		d.Exec("INSERT INTO t VALUES (%d)", i)
+		messages = append(messages, d.Run().Stdout...)
+	}
+	d.target.Load(messages)
+	d.assertEqual("t")
+	d.Command("verify", "--against", harness.WriteFile(t, "messages", messages)).AssertSucceeded()
+}
+
+func TestColumnWithTheNameOfTheFilesVersionIsRefused(t *testing.T) {
+	t.Parallel()
+	p := onMySQL84(t)
+	p.Exec("CREATE TABLE t (id INT PRIMARY KEY, _sdc_table_version INT); INSERT INTO t VALUES (1, 5)")
+	for _, c := range [][3]string{{"jsonl", "all"}, {"parquet", "first_copy"}, {"jsonl", "first_copy", labsPostgres}} {
+		if inFiles(t, p, c[0], c[1]); c[2] != "" {
+			p.Config["target"] = c[2]
+		}
+		p.TryRun().AssertFailed(1, "_sdc_table_version", "deselect or rename it")
+	}
+	p.Exec("ALTER TABLE t RENAME COLUMN _sdc_table_version TO version")
+	p.Run()
+	p.AssertEqualsSource("t")
+}
+
+func TestKeylessCopyInFilesIsRightAfterAKillOnlyForANamedLoader(t *testing.T) {
+	t.Parallel()
+	const advice = "in the target twice; set target"
+	p := onMySQL84(t)
+	p.Exec("CREATE TABLE keyed (id INT PRIMARY KEY); CREATE TABLE keyless (v INT); INSERT INTO keyless VALUES (1), (1)")
+	inFiles(t, p, "jsonl", "first_copy")
+	if log := p.Command().Stderr; strings.Count(log, advice) != 1 {
+		t.Errorf("the advice is not given once:\n%s", log)
+	}
+	p.Config["target"] = labsPostgres
+	for range 2 {
+		// A kill leaves the rows and no state.
+		if p.State = nil; strings.Contains(p.Run().Stderr, advice) {
+			t.Error("the advice is still given")
+		}
+	}
+	p.AssertEqualsSource("keyless")
 }

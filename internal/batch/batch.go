@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"net/url"
 	"path"
 	"path/filepath"
 	"strings"
@@ -94,7 +95,16 @@ func (b *file) Publish() ([]byte, error) {
 	if err == nil {
 		err = b.draft.Publish(context.Background(), b.name)
 	}
-	return singer.BatchLine(b.stream, b.format, b.compression, b.root.URL(b.name)), failure(err)
+	return singer.BatchLine(b.stream, b.format, b.compression, b.address()), failure(err)
+}
+
+// address leaves a folder's name as it is, since the Singer SDK unescapes nothing. Only what would make it another URL stays escaped.
+func (b *file) address() string {
+	escaped := b.root.URL(b.name)
+	if plain, err := url.PathUnescape(escaped); err == nil && b.root.IsLocal() && !strings.ContainsAny(plain, "%?#") {
+		return plain
+	}
+	return escaped
 }
 
 func plainName(name string) string {

@@ -3,8 +3,10 @@ package emit
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
+	"tap-mysql/internal/profile"
 	"tap-mysql/internal/rows"
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/typed"
@@ -45,6 +47,10 @@ func (o *Output) Seal() error { return o.shelf.seal(nil) }
 
 func (o *Output) filesTakeAll() bool { return o.files != nil && o.run.Batch.Reaches(spec.AllRows) }
 
+// versionsFirstCopies reports whether a copy's files get versions. They do if the loader is known, since only then are they
+// known to be loaded, or if they are Parquet.
+func (o *Output) versionsFirstCopies() bool { return o.run.Target.IsKnown() || o.run.Batch.IsParquet }
+
 // CopyFormat says how the rest of the feed's unfinished copy is sent.
 func (f *Feed) CopyFormat() Format {
 	o, b := f.Stream.output, f.Bookmark()
@@ -72,7 +78,7 @@ func (f *Feed) LayOut(shape *rows.Shape, needsEarlierRows bool) error {
 	if o.files == nil {
 		return nil
 	}
-	if (o.filesTakeAll() || o.run.Batch.IsParquet) && shape.Declares(rows.TableVersion) {
+	if (o.filesTakeAll() || o.versionsFirstCopies()) && shape.Declares(rows.TableVersion) {
 		return fmt.Errorf("column %s of %s has the name of a field that the tap adds to files; deselect or rename it", rows.TableVersion, f.Spec.Table)
 	}
 	if o.lake == nil {
@@ -96,12 +102,11 @@ func (f *Feed) newLayout(shape *rows.Shape) *typed.Layout {
 		return asJSON
 	}
 	isForLoader := o.lake == nil && o.run.Target.IsKnown()
-	layout := shape.Layout(f.Stream.name, isForLoader)
-	if at := slices.IndexFunc(layout.Columns, func(c typed.Column) bool { return c.Kind == typed.JSON }); at >= 0 && isForLoader {
-		f.Tell(fmt.Sprintf("the stream's files are JSONL, because from Parquet %s would load column %s as a string and not as a document",
-			o.run.Target.Name, layout.Columns[at].Name))
+	if harm := o.harmOfParquet(shape); harm != "" && isForLoader {
+		f.Tell(fmt.Sprintf("the stream's files are JSONL, because from Parquet %s would %s", o.run.Target.Name, harm))
 		return asJSON
 	}
+	layout := shape.Layout(f.Stream.name, isForLoader)
 	add := func(name string, kind typed.Kind, repeats bool) {
 		layout.Columns = append(layout.Columns, typed.Column{Name: name, Type: typed.Type{Kind: kind}, Repeats: repeats})
 	}
@@ -117,6 +122,21 @@ func (f *Feed) newLayout(shape *rows.Shape) *typed.Layout {
 	}
 	add(rows.TableVersion, typed.Int64, true)
 	return layout
+}
+
+// harmOfParquet says how the loader would change a value that it takes rightly from JSON, or gives "".
+func (o *Output) harmOfParquet(shape *rows.Shape) string {
+	numbers := strings.ToLower(o.run.Target.Columns.Type(profile.Kind{Family: profile.Number}))
+	for _, column := range shape.Layout("", false).Columns {
+		switch {
+		case column.Kind == typed.JSON:
+			return "load column " + column.Name + " as a string and not as a document"
+		// PostgreSQL keeps only that many when it casts a double.
+		case column.Kind == typed.Double && (numbers == "numeric" || numbers == "decimal"):
+			return "round column " + column.Name + " to 15 digits"
+		}
+	}
+	return ""
 }
 
 // trayForChanges gives the feed's one tray for the log and for key queries.

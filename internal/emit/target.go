@@ -138,14 +138,13 @@ func (f *Feed) Sibling() *bookmarks.Bookmark {
 	return nil
 }
 
-// BeginCopy takes the steps that begin a copy, and those that the loader's way with versions calls for. Its files get
-// versions if the loader is known, since only then are they known to be loaded, or if they are Parquet.
+// BeginCopy takes the steps that begin a copy, and those that the loader's way with versions calls for.
 func (f *Feed) BeginCopy(asBatch bool, steps ...step.Step) {
 	run, before := &f.Stream.output.run, f.Bookmark()
 	records, deletes := f.Sent()
 	f.hasOlderRows.Store(records > deletes && !f.Stream.output.filesTakeAll()) // No loader holds the rows of a file back.
 	f.hasBegunCopy.Store(true)
-	if asBatch && (run.Target.IsKnown() || run.Batch.IsParquet) && !f.Spec.Member.IsSet() {
+	if asBatch && f.Stream.output.versionsFirstCopies() && !f.Spec.Member.IsSet() {
 		steps = append(steps, step.BatchCopy())
 	}
 	if before.Unversioned && run.ActivateVersion && !f.Spec.Member.IsSet() {
@@ -160,6 +159,10 @@ func (f *Feed) BeginCopy(asBatch bool, steps ...step.Step) {
 		}
 	}
 	f.Apply(steps...)
+	if b := f.Bookmark(); asBatch && b.Unversioned && f.CanRetire() && !f.Spec.Member.IsSet() && len(b.Delivered.Key) == 0 {
+		f.Tell("the table has no key and its BATCH files have no version, so if this run is killed, the next leaves their rows " +
+			"in the target twice; set target, or after a kill empty the destination's table")
+	}
 }
 
 // HasBegunCopy reports whether a copy has begun in this run.

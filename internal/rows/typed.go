@@ -14,6 +14,7 @@ import (
 
 // Layout gives the declared columns and the marks, with the types that hold their values exactly. AsInRecords is for a loader
 // that makes a record of each row: bytes are then hex, a FLOAT has the digits that JSON gives it, and a DATE may be a time.
+// Every time is then in UTC.
 func (s *Shape) Layout(stream string, asInRecords bool) *typed.Layout {
 	layout := &typed.Layout{Stream: stream, Key: s.keyProperties()}
 	for _, column := range slices.Concat(s.Columns, s.Departed) {
@@ -24,8 +25,8 @@ func (s *Shape) Layout(stream string, asInRecords bool) *typed.Layout {
 			t.Kind = typed.Text
 		case t.Kind == typed.Float:
 			t.Kind = typed.Double
-		case t.Kind == typed.Date && s.Values.DateAsDatetime:
-			t.Kind = typed.Datetime
+		case t.Kind == typed.Datetime, t.Kind == typed.Date && s.Values.DateAsDatetime:
+			t.Kind = typed.Timestamp
 		}
 		repeats := column.Type == "enum" && s.Conversion(column.Name) == nil
 		layout.Columns = append(layout.Columns, typed.Column{Name: column.Name, Type: t, Repeats: repeats})
