@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"tap-mysql/internal/fault"
@@ -67,6 +69,9 @@ func (t *Tap) parseLake(place string) (store.Root, error) {
 	root, err := t.config.Batch.parseRoot(place)
 	if err != nil {
 		return root, fault.Input("--lake %w", err)
+	}
+	if strings.Contains(filepath.ToSlash(root.Path), `\`) {
+		return root, fault.Input("the path of the lake %s has a backslash, so DuckDB could not read it; give --lake one without", root)
 	}
 	return root, nil
 }

@@ -191,8 +191,8 @@ func TestLakeRefusesWhatWouldLeaveItWrong(t *testing.T) {
 		t.Fatal(err)
 	}
 	l.Start().Wait().AssertFailed(2, "_lake.json is missing", "highest_sequence_key")
-	highest := harness.DuckDB(t, "SELECT max(_sdc_sequence_key) AS n FROM '"+strings.NewReplacer("'", "''", "[", "[[]").Replace(l.Folder)+"/*/*.parquet'")
-	write(`{"format": 1, "highest_sequence_key": ` + highest.Records[0].Field("n") + "}")
+	highest := harness.DuckDB(t, "SELECT max(_sdc_sequence_key) AS n, max(_sdc_table_version) AS v FROM '"+strings.NewReplacer("'", "''", "[", "[[]").Replace(l.Folder)+"/*/*.parquet'")
+	write(`{"format": 1, "highest_sequence_key": ` + highest.Records[0].Field("n") + `, "highest_table_version": ` + highest.Records[0].Field("v") + "}")
 	p.Exec("UPDATE orders SET price = 0")
 	l.Run()
 	assertLakeIsRight(p, l, "orders")
@@ -317,6 +317,8 @@ func TestLakeOfTheFirstFormatIsReadAndContinued(t *testing.T) {
 	p.SetMethod(logBased)
 	p.Config["stream_name_format"] = "{table}"
 	p.Exec("CREATE TABLE sample (id INT PRIMARY KEY, price DECIMAL(20,2), seen DATETIME); INSERT INTO sample VALUES (1, 1.5, '2024-01-02'), (2, NULL, NULL), (3, 3, NULL)")
+	p.Exec("CREATE TABLE member (id INT PRIMARY KEY, mark TEXT); INSERT INTO member VALUES (1, 'old')")
+	p.Config["streams"] = map[string]any{"member": map[string]any{"merge_into": "merged"}}
 	l := p.Lake()
 	const change = "DELETE FROM sample WHERE id = 2; ALTER TABLE sample ADD note TEXT; UPDATE sample SET note = 'thé' WHERE id = 3"
 	if folder := os.Getenv("TAP_WRITE_LAKE_SAMPLE"); folder != "" {
@@ -329,7 +331,8 @@ func TestLakeOfTheFirstFormatIsReadAndContinued(t *testing.T) {
 	if err := os.CopyFS(l.Folder, os.DirFS("testdata/lake-1")); err != nil {
 		t.Fatal(err)
 	}
-	p.Exec(change)
+	p.Exec(change + "; DROP TABLE member; CREATE TABLE other (id INT PRIMARY KEY)")
+	p.Config["streams"] = map[string]any{"other": map[string]any{"merge_into": "merged"}}
 	p.Command("verify", "--against", l.Folder).AssertSucceeded()
 
 	// With no copy, the new rows must join the sample's, and outrank them.
@@ -338,6 +341,8 @@ func TestLakeOfTheFirstFormatIsReadAndContinued(t *testing.T) {
 	p.Exec("UPDATE sample SET price = 9 WHERE id = 1")
 	l.Run()
 	harness.DuckDB(t, l.SQL("sample", "current.sql")).AssertEquals(t, p.Source("sample"))
+	// Only the sample's member has this column.
+	assertGives(t, l, "merged", "SELECT mark FROM current", "old")
 }
 
 // TestLakeChaos kills runs into a lake while the tables are written to and altered, and goes back to earlier states.

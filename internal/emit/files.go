@@ -31,9 +31,12 @@ type File interface {
 // Lake is Files that need no target.
 type Lake interface {
 	Files
-	// Declare comes before the files of a layout. It fails if earlier rows of the stream are needed and the lake has none.
-	Declare(layout *typed.Layout, needsEarlierRows bool) error
+	// Declare comes before the files of a layout. It fails if earlier rows of the stream, or of its member, are needed and the lake has none.
+	Declare(layout *typed.Layout, member spec.Member, needsEarlierRows bool) error
 	NextSequenceKey() int64
+	// NoteVersion comes before the rows of a version. HighestVersion gives the highest that any run has noted.
+	NoteVersion(version int64)
+	HighestVersion() int64
 }
 
 // Use gives the Output somewhere to write the files that the run's Batch asks for. Without that it sends only records.
@@ -84,7 +87,7 @@ func (f *Feed) LayOut(shape *rows.Shape, needsEarlierRows bool) error {
 	if o.lake == nil {
 		return nil
 	}
-	return o.lake.Declare(f.layoutOf(shape), needsEarlierRows)
+	return o.lake.Declare(f.layoutOf(shape), f.Spec.Member, needsEarlierRows)
 }
 
 func (f *Feed) layoutOf(shape *rows.Shape) *typed.Layout {

@@ -79,6 +79,9 @@ func (w *Writer) writeTo(t *tray) {
 	if !w.buffer.output.filesTakeAll() && !w.feed.Bookmark().Memo.Destination.IsCopyBatched {
 		version = 0
 	}
+	if lake := w.buffer.output.lake; lake != nil {
+		lake.NoteVersion(version)
+	}
 	switch w.filing, w.envelope = f, (singer.Envelope{Tail: []byte("\n")}); {
 	case t.layout.IsTyped():
 		for _, mark := range rows.Marks(w.feed.Spec.Member) {

@@ -158,6 +158,12 @@ func (f *Feed) BeginCopy(asBatch bool, steps ...step.Step) {
 				"set target, and for such a loader, once this copy has been loaded, run in the destination: "+sql, profile.Presumed().Tables.Table(f.Stream.name)))
 		}
 	}
+	if lake := f.Stream.output.lake; lake != nil {
+		// The state may be older than the lake, and the clock may have gone back.
+		f.Apply(append(steps, step.RaiseVersion(lake.HighestVersion()+1))...)
+		lake.NoteVersion(f.Bookmark().Version)
+		return
+	}
 	f.Apply(steps...)
 	if b := f.Bookmark(); asBatch && b.Unversioned && f.CanRetire() && !f.Spec.Member.IsSet() && len(b.Delivered.Key) == 0 {
 		f.Tell("the table has no key and its BATCH files have no version, so if this run is killed, the next leaves their rows " +

@@ -39,6 +39,8 @@ type marker struct {
 	Format int `json:"format"`
 	// Highest is at least the sequence key of every row in the lake.
 	Highest int64 `json:"highest_sequence_key"`
+	// HighestVersion is at least the version of every row.
+	HighestVersion int64 `json:"highest_table_version"`
 	// Split names the split whose parts may write, until any other run does.
 	Split string `json:"split,omitempty"`
 }
@@ -61,7 +63,8 @@ func readMarker(ctx context.Context, s *store.Store) (m marker, err error) {
 	return m, nil
 }
 
-const remakeMarker = `write {"format": 1, "highest_sequence_key": N} into it, where N is the highest _sdc_sequence_key of all streams`
+const remakeMarker = `write {"format": 1, "highest_sequence_key": N, "highest_table_version": V} into it, ` +
+	"where N and V are the highest _sdc_sequence_key and _sdc_table_version of all streams"
 
 // Options describe a run that writes.
 type Options struct {
@@ -78,9 +81,12 @@ type Lake struct {
 	options  Options
 	lock     lock
 	sequence atomic.Int64
+	// version is what the marker's HighestVersion must be before the next file.
+	version atomic.Int64
 
-	mu      sync.Mutex
-	highest int64
+	mu sync.Mutex
+	// marked is what the marker says.
+	marked marker
 
 	// declaring guards the tables, by their streams' names.
 	declaring sync.Mutex
@@ -103,17 +109,21 @@ func Open(ctx context.Context, s *store.Store, options Options) (*Lake, error) {
 }
 
 func (l *Lake) begin(ctx context.Context) error {
-	m, err := readMarker(ctx, l.store)
-	if errors.Is(err, ErrNoLake) {
-		m, err = l.checkNew(ctx)
-	}
-	if err != nil {
+	if err := l.load(ctx); err != nil {
 		return err
 	} else if l.options.Part.IsSet() {
-		return l.admitPart(m)
+		return l.admitPart()
 	}
-	l.sequence.Store(m.Highest)
-	return l.writeMarker(m.Highest + reserved)
+	l.sequence.Store(l.marked.Highest)
+	return l.writeMarker(l.marked.Highest + reserved)
+}
+
+func (l *Lake) load(ctx context.Context) (err error) {
+	if l.marked, err = readMarker(ctx, l.store); errors.Is(err, ErrNoLake) {
+		l.marked, err = l.checkNew(ctx)
+	}
+	l.version.Store(l.marked.HighestVersion)
+	return err
 }
 
 // checkNew refuses a lake that has lost its marker, where new rows would be outranked by old ones.
@@ -131,10 +141,11 @@ func (l *Lake) checkNew(ctx context.Context) (marker, error) {
 }
 
 func (l *Lake) writeMarker(highest int64) error {
-	data, _ := json.Marshal(marker{format, highest, l.options.Part.Split}) // It holds only numbers and text.
+	m := marker{format, highest, l.HighestVersion(), l.options.Part.Split}
+	data, _ := json.Marshal(m) // It holds only numbers and text.
 	err := l.put(markerName, append(data, '\n'))
 	if err == nil {
-		l.highest = highest
+		l.marked = m
 	}
 	return err
 }
@@ -152,12 +163,24 @@ func (l *Lake) Close() { l.lock.release() }
 // NextSequenceKey gives the key of one more row. A part does not ask.
 func (l *Lake) NextSequenceKey() int64 { return l.sequence.Add(1) }
 
-// reserve makes the marker cover every sequence key so far, and gives the last.
+// HighestVersion gives a version that no row's is above.
+func (l *Lake) HighestVersion() int64 { return l.version.Load() }
+
+// NoteVersion comes before the rows that have a version. It does not wait for the store.
+func (l *Lake) NoteVersion(version int64) {
+	for known := l.version.Load(); known < version; known = l.version.Load() {
+		l.version.CompareAndSwap(known, version)
+	}
+}
+
+// reserve makes the marker cover every sequence key and version so far, and gives the last key.
 func (l *Lake) reserve() (last int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if last = max(l.sequence.Load(), l.options.Part.SequenceKey); last > l.highest {
+	if last = max(l.sequence.Load(), l.options.Part.SequenceKey); last > l.marked.Highest {
 		err = l.writeMarker(last + reserved)
+	} else if l.HighestVersion() > l.marked.HighestVersion {
+		err = l.writeMarker(l.marked.Highest)
 	}
 	return last, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tap-mysql/internal/rows"
 	"tap-mysql/internal/typed"
 )
 
@@ -19,112 +20,153 @@ type query struct {
 }
 
 func (q query) current() string {
-	var names []string
-	for _, column := range q.view.Columns {
-		if !slices.Contains(ofChange, column.Name) {
-			names = append(names, identifier(column.Name))
-		}
-	}
+	shown := slices.DeleteFunc(namesOf(q.view.Columns), q.isOfChange)
 	return fmt.Sprintf("-- The table as it is now. tap-mysql rewrites this file when the columns change.\n%s\nSELECT %s\nFROM kept WHERE _sdc_operation <> 'delete'\n",
-		q.kept(), strings.Join(names, ", "))
+		q.kept(), list(shown))
 }
 
-// compaction keeps the activations, and the key of each delete. Its files then give the same table with any of the old ones
-// beside them.
-func (q query) compaction() string {
-	var values []string
-	for _, column := range q.view.Columns {
-		name := identifier(column.Name)
-		if !slices.Contains(ofChange, column.Name) && !slices.Contains(q.view.Key, column.Name) {
-			name = fmt.Sprintf("CASE WHEN _sdc_operation <> 'delete' THEN %s END AS %[1]s", name)
-		}
-		values = append(values, name)
-	}
-	return fmt.Sprintf("-- Rewrites the stream's files into a few large ones under _compacted. See \"Compacting\" in the manual's page on lakes.\n"+
-		"COPY (\n%s\nSELECT %s\nFROM kept\nUNION ALL SELECT * FROM activations\n) TO %s\n"+
-		"(FORMAT parquet, COMPRESSION zstd, FILE_SIZE_BYTES '256MB', FILENAME_PATTERN '%s-compacted-{uuid}', OVERWRITE);\n",
-		q.kept(), strings.Join(values, ",\n  "), literal(q.folder+"/_compacted"), idOf(q.view))
+// isOfChange reports whether a column says what became of a row, and is no part of it.
+func (q query) isOfChange(name string) bool {
+	return name == rows.Operation || name == rows.SequenceKey || name == rows.TableVersion || name == rows.DeletedAt && len(q.view.Key) > 0
+}
+
+// ids gives the layouts that are read. What a stream held before it became a merged one, or ceased to be, is not.
+func (q query) ids() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(q.layouts)), func(id string) bool { return q.layouts[id].IsMerged != q.view.IsMerged })
+}
+
+// marks gives the columns that name a row's member.
+func (q query) marks() []string {
+	return slices.DeleteFunc(slices.Clone(marks), func(name string) bool { return !q.view.IsMerged || q.view.Find(name) < 0 })
 }
 
 // kept gives the WITH clause whose last table has the last change of each key, unless that is retired.
 func (q query) kept() string {
-	var selects []string
-	for _, id := range slices.Sorted(maps.Keys(q.layouts)) {
-		selects = append(selects, q.selectOf(id))
+	var latest []string
+	for _, group := range q.groups() {
+		latest = append(latest, q.latestOf(group))
 	}
-	var key []string
-	for _, name := range q.view.Key {
-		key = append(key, identifier(name))
-	}
-	var sameMember strings.Builder
-	lastOfKey := ""
-	if len(key) > 0 {
-		lastOfKey = fmt.Sprintf("\n  QUALIFY row_number() OVER (PARTITION BY %s ORDER BY _sdc_sequence_key DESC) = 1", strings.Join(key, ", "))
-	}
-	for _, mark := range marks {
-		if isMerged(q.view) && q.view.Find(mark) >= 0 {
-			fmt.Fprintf(&sameMember, "\n      AND a.%s IS NOT DISTINCT FROM l.%[1]s", mark)
-		}
-	}
-	return fmt.Sprintf(`WITH changes AS NOT MATERIALIZED (
+	return fmt.Sprintf(`WITH activations AS MATERIALIZED (
   %s
-), activations AS (
-  SELECT * FROM changes WHERE _sdc_operation = 'activate'
 ), latest AS (
-  SELECT * FROM changes WHERE _sdc_operation <> 'activate'%s
+  %s
 ), kept AS (
   SELECT * FROM latest AS l WHERE NOT EXISTS (
     SELECT 1 FROM activations AS a
     WHERE a._sdc_table_version > l._sdc_table_version AND a._sdc_sequence_key > l._sdc_sequence_key%s)
-)`, strings.Join(selects, "\n  UNION ALL\n  "), lastOfKey, &sameMember)
+  AND %s
+)`, q.activations(), strings.Join(latest, "\n  UNION ALL\n  "), q.sameMember(), q.guard())
 }
 
-func (q query) selectOf(id string) string {
-	layout, values := q.layouts[id], make([]string, len(q.view.Columns))
-	for i, column := range q.view.Columns {
-		name := identifier(column.Name)
-		switch at := layout.Find(column.Name); {
-		case at < 0:
-			values[i] = fmt.Sprintf("CAST(NULL AS %s) AS %s", sqlType(column.Type), name)
-		case layout.Columns[at].Name == column.Name && layout.Columns[at].Type == column.Type:
-			values[i] = name
-		default:
-			values[i] = cast(identifier(layout.Columns[at].Name), layout.Columns[at].Type, column.Type) + " AS " + name
+// sameMember gives the conditions, each after an AND, that the rows a and l are of one member.
+func (q query) sameMember() string {
+	var conditions strings.Builder
+	for _, mark := range q.marks() {
+		fmt.Fprintf(&conditions, "\n      AND a.%s IS NOT DISTINCT FROM l.%[1]s", mark)
+	}
+	return conditions.String()
+}
+
+// activations leaves out each one whose work a later one does, so that few remain.
+func (q query) activations() string {
+	names := append(q.marks(), rows.Operation, rows.SequenceKey, rows.TableVersion)
+	columns := slices.DeleteFunc(slices.Clone(q.view.Columns), func(c typed.Column) bool { return !slices.Contains(names, c.Name) })
+	ofMember := ""
+	if q.view.IsMerged {
+		ofMember = "PARTITION BY " + list(q.marks()) + " "
+	}
+	return fmt.Sprintf("SELECT * FROM %s WHERE _sdc_operation = 'activate'\n  QUALIFY _sdc_table_version > coalesce(max(_sdc_table_version) OVER (\n"+
+		"    %sORDER BY _sdc_sequence_key DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)", q.union(q.ids(), columns), ofMember)
+}
+
+// guard fails a query that was saved before the columns changed, and that would pass over all newer files.
+func (q query) guard() string {
+	var known []string
+	for _, id := range slices.Sorted(maps.Keys(q.layouts)) {
+		known = append(known, literal(id))
+	}
+	return fmt.Sprintf("(SELECT CASE WHEN count(*) = 0 THEN true ELSE error('this query is out of date, and does not read ' || min(file) ||\n"+
+		"      '; take it again from the .sql file in that folder') END\n"+
+		"    FROM glob(%s) WHERE file NOT LIKE '%%-%s.parquet' AND left(parse_filename(file), %d) NOT IN (%s))",
+		q.pattern(strings.Repeat("?", idLength)), emptyEnd, idLength, strings.Join(known, ", "))
+}
+
+// group is layouts whose rows replace each other.
+type group struct {
+	// key is sorted, in lower case, and without the marks.
+	key []string
+	ids []string
+}
+
+// groups keeps the members of a merged stream under the keys that they were written with, since one that is gone, or is
+// another job's, does not follow when the others change theirs.
+func (q query) groups() (groups []group) {
+	for _, id := range q.ids() {
+		key := keyOf(q.view)
+		if q.view.IsMerged {
+			key = keyOf(q.layouts[id])
+		}
+		if at := slices.IndexFunc(groups, func(g group) bool { return slices.Equal(g.key, key) }); at >= 0 {
+			groups[at].ids = append(groups[at].ids, id)
+		} else {
+			groups = append(groups, group{key, []string{id}})
 		}
 	}
-	pattern := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(q.folder) + "/" + id + "-*.parquet"
-	return fmt.Sprintf("SELECT %s\n  FROM read_parquet(%s, hive_partitioning = false)", strings.Join(values, ", "), literal(pattern))
+	return groups
 }
 
-// cast gives NULL for a value that the new type does not hold. The table is copied again after such a change. No cast
-// depends on the session's time zone.
-func cast(value string, from, to typed.Type) string {
-	switch {
-	case from == to:
-		return value
-	case from.Kind == typed.Timestamp:
-		value = "make_timestamp(epoch_us(" + value + "))"
-	case from.Kind == typed.Bytes && to.Kind == typed.Text:
-		value = "hex(" + value + ")"
-	case to.Kind == typed.Timestamp:
-		return "TRY_CAST(CAST(TRY_CAST(" + value + " AS TIMESTAMP) AS VARCHAR) || '+00' AS TIMESTAMPTZ)"
+func keyOf(layout *typed.Layout) (key []string) {
+	for _, name := range layout.Key {
+		if !layout.IsMerged || !slices.Contains(marks, name) {
+			key = append(key, strings.ToLower(name))
+		}
 	}
-	return "TRY_CAST(" + value + " AS " + sqlType(to) + ")"
+	slices.Sort(key)
+	return key
 }
 
-var sqlTypes = map[typed.Kind]string{
-	typed.Boolean: "BOOLEAN", typed.Int32: "INTEGER", typed.Int64: "BIGINT", typed.Uint64: "UBIGINT", typed.Float: "FLOAT", typed.Double: "DOUBLE",
-	typed.Digits: "VARCHAR", typed.Date: "DATE", typed.Datetime: "TIMESTAMP", typed.Timestamp: "TIMESTAMPTZ",
-	typed.Text: "VARCHAR", typed.JSON: "JSON", typed.Bytes: "BLOB",
-}
-
-func sqlType(t typed.Type) string {
-	if t.Kind == typed.Decimal {
-		return fmt.Sprintf("DECIMAL(%d, %d)", t.Precision, t.Scale)
+// latestOf also reads the key's columns that the stream no longer has.
+func (q query) latestOf(g group) string {
+	read, key := &typed.Layout{Columns: slices.Clone(q.view.Columns)}, make([]string, len(g.key))
+	for i, name := range g.key {
+		if q.view.Find(name) < 0 {
+			for _, id := range g.ids {
+				widen(read, q.layouts[id].Columns[q.layouts[id].Find(name)])
+			}
+		}
+		key[i] = read.Columns[read.Find(name)].Name
 	}
-	return sqlTypes[t.Kind]
+	return fmt.Sprintf("SELECT %s FROM %s WHERE _sdc_operation <> 'activate'\n  %s",
+		list(namesOf(q.view.Columns)), q.union(g.ids, read.Columns), lastOfEach(list(append(q.marks(), identity(key)...))))
 }
 
-func identifier(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+// identity tells rows with no key apart by their sequence keys, so that one counts once although a compaction has copied it.
+func identity(key []string) []string {
+	if len(key) == 0 {
+		return []string{rows.SequenceKey}
+	}
+	return key
+}
 
-func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+func lastOfEach(partition string) string {
+	return "QUALIFY row_number() OVER (PARTITION BY " + partition + " ORDER BY _sdc_sequence_key DESC) = 1"
+}
+
+// union gives a subquery that reads the files of some layouts as if they had these columns.
+func (q query) union(ids []string, columns []typed.Column) string {
+	selects := make([]string, len(ids))
+	for i, id := range ids {
+		selects[i] = fmt.Sprintf("SELECT %s\n    FROM %s", valuesAs(q.layouts[id], columns), q.files(id))
+	}
+	return "(\n    " + strings.Join(selects, "\n    UNION ALL\n    ") + "\n  )"
+}
+
+func (q query) files(id string) string {
+	return fmt.Sprintf("read_parquet(%s, hive_partitioning = false)", q.pattern(id))
+}
+
+var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+func (q query) pattern(id string) string {
+	return literal(globEscaper.Replace(q.folder) + "/" + id + "-*.parquet")
+}

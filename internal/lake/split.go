@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"errors"
 
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
@@ -14,10 +13,14 @@ import (
 // Trial is a lake as `state split` holds it. It checks each stream as a run would, and takes no rows. It writes nothing
 // before Prepare, so a split that fails leaves the parts of an earlier one valid. It is an emit.Lake.
 type Trial struct {
-	lake    *Lake
-	highest int64
-	// newLayouts are those of the streams that the lake does not have yet. The lake's declaring guards them.
-	newLayouts []*typed.Layout
+	lake *Lake
+	// news are the streams and members that the lake does not have yet. The lake's declaring guards them.
+	news []declaration
+}
+
+type declaration struct {
+	layout *typed.Layout
+	member spec.Member
 }
 
 // OpenTrial locks a lake, which need not be there yet. The caller closes it.
@@ -27,30 +30,32 @@ func OpenTrial(ctx context.Context, s *store.Store, options Options) (*Trial, er
 		return nil, err
 	}
 	l := &Lake{ctx: ctx, store: s, options: options, lock: lock, tables: map[string]*table{}}
-	m, err := readMarker(ctx, s)
-	if errors.Is(err, ErrNoLake) {
-		m, err = l.checkNew(ctx)
-	}
-	if err != nil {
+	if err := l.load(ctx); err != nil {
 		l.Close()
 		return nil, err
 	}
-	return &Trial{lake: l, highest: m.Highest}, nil
+	return &Trial{lake: l}, nil
 }
 
 // Close lets runs in.
 func (t *Trial) Close() { t.lake.Close() }
 
 // NextSequenceKey gives the lowest key that outranks every row of the lake.
-func (t *Trial) NextSequenceKey() int64 { return t.highest + 1 }
+func (t *Trial) NextSequenceKey() int64 { return t.lake.marked.Highest + 1 }
+
+// HighestVersion gives a version that no row's is above.
+func (t *Trial) HighestVersion() int64 { return t.lake.HighestVersion() }
+
+// NoteVersion has Prepare mark the version.
+func (t *Trial) NoteVersion(version int64) { t.lake.NoteVersion(version) }
 
 // Declare only notes the layout.
-func (t *Trial) Declare(layout *typed.Layout, needsEarlierRows bool) error {
+func (t *Trial) Declare(layout *typed.Layout, member spec.Member, needsEarlierRows bool) error {
 	t.lake.declaring.Lock()
 	defer t.lake.declaring.Unlock()
-	found, err := t.lake.findTable(layout.Stream, needsEarlierRows)
-	if err == nil && len(found.layouts) == 0 {
-		t.newLayouts = append(t.newLayouts, layout)
+	found, err := t.lake.findTable(layout.Stream, member, needsEarlierRows)
+	if err == nil && !found.has(member) {
+		t.news = append(t.news, declaration{layout, member})
 	}
 	return err
 }
@@ -73,8 +78,8 @@ func (t *Trial) Prepare(part spec.Part) error {
 	if err := l.writeMarker(part.SequenceKey); err != nil {
 		return err
 	}
-	for _, layout := range t.newLayouts {
-		if err := l.Declare(layout, false); err != nil {
+	for _, d := range t.news {
+		if err := l.Declare(d.layout, d.member, false); err != nil {
 			return err
 		}
 	}
@@ -82,10 +87,9 @@ func (t *Trial) Prepare(part spec.Part) error {
 }
 
 // admitPart holds a part to the lake that it was split for, and to the time until anything else writes there.
-func (l *Lake) admitPart(m marker) error {
-	switch part := l.options.Part; {
+func (l *Lake) admitPart() error {
+	switch part, m := l.options.Part, l.marked; {
 	case m.Split == part.Split && m.Highest == part.SequenceKey:
-		l.highest = m.Highest
 		return nil
 	case m.Highest < part.SequenceKey:
 		return fault.Input("the split was not made for the lake %s; give --lake what `tap-mysql state split` was given", l.store)

@@ -1,55 +1,47 @@
 package lake
 
 import (
-	"maps"
 	"slices"
 
-	"tap-mysql/internal/rows"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/typed"
 )
 
-var (
-	marks = []string{singer.SourceName, singer.SourceDatabase, singer.SourceTable}
-	// ofChange are the columns that say what became of a row, and are no part of it.
-	ofChange = []string{rows.DeletedAt, rows.Operation, rows.SequenceKey, rows.TableVersion}
-)
+var marks = []string{singer.SourceName, singer.SourceDatabase, singer.SourceTable}
 
-// isMerged tells a mark from a column of that name in a table that a loader has filled, since only the mark repeats.
-func isMerged(layout *typed.Layout) bool {
-	at := layout.Find(singer.SourceTable)
-	return at >= 0 && layout.Columns[at].Repeats
-}
-
-// viewOf gives the stream's columns as they are now. The members of a merged stream migrate one by one, and may be another
-// job's, so that has every column that any has had, in a type that holds the values of all.
-func viewOf(latest *typed.Layout, all map[string]*typed.Layout) *typed.Layout {
-	sources := []*typed.Layout{latest}
-	if isMerged(latest) {
-		sources = nil
-		for _, id := range slices.Sorted(maps.Keys(all)) {
-			if isMerged(all[id]) {
-				sources = append(sources, all[id])
-			}
+// viewOf gives a stream's columns as they are now, from the last layout of each table that it is made of. The members of a merged
+// stream migrate one by one, so that has every column that any of them has, in a type that holds the values of all.
+func viewOf(last ...*typed.Layout) *typed.Layout {
+	slices.SortStableFunc(last, func(a, b *typed.Layout) int { return len(b.Columns) - len(a.Columns) })
+	view := &typed.Layout{Stream: last[0].Stream, IsMerged: last[0].IsMerged}
+	for _, layout := range last {
+		if len(view.Key) == 0 {
+			view.Key = layout.Key
 		}
-		slices.SortStableFunc(sources, func(a, b *typed.Layout) int { return len(b.Columns) - len(a.Columns) })
-	}
-	view := &typed.Layout{Stream: latest.Stream, Key: latest.Key}
-	for _, layout := range sources {
 		for _, column := range layout.Columns {
-			switch at := view.Find(column.Name); {
-			case slices.Contains(layout.Departed, column.Name):
-			case at < 0:
-				view.Columns = append(view.Columns, column)
-			default:
-				view.Columns[at].Type = widest(view.Columns[at].Type, column.Type)
+			if !slices.Contains(layout.Departed, column.Name) {
+				widen(view, column)
 			}
 		}
-	}
-	if len(view.Key) > 0 && isMerged(view) && view.Find(singer.SourceName) >= 0 && view.Key[0] != singer.SourceName {
-		view.Key = append([]string{singer.SourceName}, view.Key...)
 	}
 	return view
+}
+
+// widen has a layout hold the values of one more column.
+func widen(layout *typed.Layout, column typed.Column) {
+	if at := layout.Find(column.Name); at >= 0 {
+		layout.Columns[at].Type = widest(layout.Columns[at].Type, column.Type)
+	} else {
+		layout.Columns = append(layout.Columns, column)
+	}
+}
+
+func namesOf(columns []typed.Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
 }
 
 // widest gives a type that holds the values of both.

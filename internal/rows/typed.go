@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/table"
 	"tap-mysql/internal/typed"
 	"tap-mysql/internal/value"
@@ -16,7 +17,7 @@ import (
 // that makes a record of each row: bytes are then hex, a FLOAT has the digits that JSON gives it, and a DATE may be a time.
 // Every time is then in UTC.
 func (s *Shape) Layout(stream string, asInRecords bool) *typed.Layout {
-	layout := &typed.Layout{Stream: stream, Key: s.keyProperties()}
+	layout := &typed.Layout{Stream: stream, Key: s.keyProperties(), IsMerged: s.Member.IsSet()}
 	for _, column := range slices.Concat(s.Columns, s.Departed) {
 		t := s.typeOf(column)
 		switch {
@@ -93,6 +94,8 @@ type typedField struct {
 	typed.Type
 	// native, unless it is nil, gives an ordinary value without going by way of its JSON.
 	native func(dst, cell []byte) ([]byte, bool)
+	// keepsNull is true if a null in the value's JSON is a document, which Parquet can tell from NULL.
+	keepsNull bool
 }
 
 func (e *Encoder) bindLayout(layout *typed.Layout) {
@@ -102,6 +105,8 @@ func (e *Encoder) bindLayout(layout *typed.Layout) {
 		bound := typedField{Type: column.Type}
 		if len(rest) > 0 && rest[0].name == column.Name {
 			bound.field, bound.native, rest = &rest[0], nativeFor(&rest[0].Cell, column.Type), rest[1:]
+			options := e.shape.Conversion(column.Name).Options()
+			bound.keepsNull = column.Kind == typed.JSON && options.Mask == "" && (bound.field.column.Type == "json" || options.As == spec.AsJSON)
 		}
 		e.typing.fields = append(e.typing.fields, bound)
 	}
@@ -150,7 +155,9 @@ func (e *Encoder) AppendTyped(dst []byte, layout *typed.Layout, cells [][]byte) 
 			}
 		}
 		json, err := f.codec.JSON(e.typing.scratch, cells[f.at])
-		if e.typing.scratch = value.Reusable(json); err == nil {
+		if e.typing.scratch = value.Reusable(json); err == nil && t.keepsNull {
+			dst = typed.AppendBytes(dst, json)
+		} else if err == nil {
 			dst, err = t.AppendFromJSON(dst, json)
 		}
 		if err != nil {

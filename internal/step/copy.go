@@ -36,6 +36,11 @@ func BeginCopy(judge drift.Judge, start position.Position, now time.Time, unvers
 	}}
 }
 
+// RaiseVersion follows BeginCopy where the destination knows of versions that the bookmark does not.
+func RaiseVersion(lowest int64) Step {
+	return Step{func(b *bookmarks.Bookmark) { b.Version = max(b.Version, lowest) }}
+}
+
 // AdvanceCopy notes the ranges that are still to be read.
 func AdvanceCopy(shape *rows.Shape, left []keyset.Range) Step {
 	return Step{func(b *bookmarks.Bookmark) {

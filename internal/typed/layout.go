@@ -18,14 +18,17 @@ type Layout struct {
 	Key     []string `json:"key"`
 	// Departed names the columns that the table no longer has, and that only old changes fill.
 	Departed []string `json:"departed,omitempty"`
+	// IsMerged says that the _sdc_source_ columns are the tap's, and not those of a table that a loader has filled.
+	IsMerged bool `json:"merged,omitempty"`
 }
 
 // IsTyped reports whether the layout is for Parquet.
 func (l *Layout) IsTyped() bool { return len(l.Columns) > 0 }
 
-// Find gives the place of a column, or -1. Like the source and the engines, it ignores case.
+// Find gives the place of a column, or -1. Like the source, it goes by lower case, and so tells σ from ς.
 func (l *Layout) Find(name string) int {
-	return slices.IndexFunc(l.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	lower := strings.ToLower(name)
+	return slices.IndexFunc(l.Columns, func(c Column) bool { return strings.ToLower(c.Name) == lower })
 }
 
 const layoutFormat = 1
@@ -46,7 +49,7 @@ func ParseLayout(data []byte) (*Layout, error) {
 	stored := storedLayout{Layout: new(Layout)}
 	if err := json.Unmarshal(data, &stored); stored.Format > layoutFormat {
 		return nil, fmt.Errorf("a later release of tap-mysql wrote it, in format %d", stored.Format)
-	} else if err != nil || !stored.IsTyped() {
+	} else if err != nil || !stored.IsTyped() || slices.ContainsFunc(stored.Key, func(name string) bool { return stored.Find(name) < 0 }) {
 		return nil, errors.New("tap-mysql did not write it")
 	}
 	return stored.Layout, nil

@@ -36,6 +36,8 @@ func (g *group) add(d digest) { g.rows, g.last = g.rows+1, append(g.last[:0], d.
 // compare walks the source's rows and the destination's side by side.
 func compare(tallies []*tally, source, delivered *cursor) error {
 	var expected, found group
+	// A lake's row with no key stands in two files while it is being compacted, under one sequence key.
+	counted := map[int64]bool{}
 	for {
 		id, more := lowest(source, delivered)
 		if !more {
@@ -45,6 +47,9 @@ func compare(tallies []*tally, source, delivered *cursor) error {
 		expected.rows, found.rows = 0, 0
 		source.take(id, expected.add)
 		var latest int64
+		if len(counted) > 0 {
+			counted = map[int64]bool{}
+		}
 		delivered.take(id, func(d digest) {
 			s := d.stamp()
 			if t.isHistory && len(t.key) > 0 {
@@ -53,8 +58,11 @@ func compare(tallies []*tally, source, delivered *cursor) error {
 				}
 				found.rows, latest = 0, s.sequence
 			}
-			if t.holds(s) {
-				found.add(d)
+			if !t.holds(s) || counted[s.sequence] {
+				return
+			}
+			if found.add(d); s.sequence != 0 && len(t.key) == 0 {
+				counted[s.sequence] = true
 			}
 		})
 		if err := cmp.Or(source.err, delivered.err); err != nil {

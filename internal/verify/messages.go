@@ -124,10 +124,7 @@ func (r *replay) add(record []byte, version int64) error {
 	if p == nil || err != nil {
 		return err
 	}
-	return r.addStamped(p, record, stamp{version: version, activations: uint32(len(p.activations))})
-}
-
-func (r *replay) addStamped(p *part, record []byte, s stamp) error {
+	s := stamp{version: version, activations: uint32(len(p.activations))}
 	if err := p.digester.load(record, &s); err != nil {
 		return err
 	}

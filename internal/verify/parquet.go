@@ -24,6 +24,9 @@ func (l lakeFiles) read(ctx context.Context, streams []*delivery, into *sorter) 
 		var record []byte
 		var err error
 		r.isFound, err = l.Each(ctx, r.stream, func(c *lake.Change) error {
+			if c.Layout.IsMerged != group[0].member.IsSet() {
+				return nil
+			}
 			record = c.Layout.AppendRecord(record[:0], c.Row, group[0].options)
 			p, err := r.partOf(record)
 			switch {
@@ -35,7 +38,7 @@ func (l lakeFiles) read(ctx context.Context, streams []*delivery, into *sorter) 
 			case c.Operation == emit.Delete && len(p.key) == 0:
 				return nil
 			}
-			return r.addStamped(p, record, stamp{version: c.Version, sequence: c.SequenceKey})
+			return r.addChange(p, record, c)
 		})
 		if err != nil {
 			return err
@@ -43,6 +46,15 @@ func (l lakeFiles) read(ctx context.Context, streams []*delivery, into *sorter) 
 		r.end()
 	}
 	return nil
+}
+
+// addChange goes by the operation, since in a table with no key _sdc_deleted_at may be a column like any other.
+func (r *replay) addChange(p *part, record []byte, c *lake.Change) error {
+	if err := p.digester.load(record, new(stamp)); err != nil {
+		return err
+	}
+	p.bar.Add(1)
+	return p.digester.addTo(r.into, stamp{deleted: c.Operation == emit.Delete, version: c.Version, sequence: c.SequenceKey})
 }
 
 // addParquet takes a BATCH file.

@@ -62,11 +62,17 @@ func read(t testing.TB, request map[string]string) (rows Rows, err error) {
 // DuckDB runs SQL in an empty database.
 func DuckDB(t testing.TB, sql string) Rows {
 	t.Helper()
-	rows, err := read(t, map[string]string{"sql": sql})
+	rows, err := TryDuckDB(t, sql)
 	if err != nil {
 		t.Fatalf("%v\n%.3000s", err, sql)
 	}
 	return rows
+}
+
+// TryDuckDB is DuckDB for SQL that may fail.
+func TryDuckDB(t testing.TB, sql string) (Rows, error) {
+	t.Helper()
+	return read(t, map[string]string{"sql": sql})
 }
 
 // PyArrow reads one file.

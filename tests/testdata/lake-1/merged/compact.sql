@@ -1,0 +1,51 @@
+-- Rewrites the stream's files into a few large ones under _compacted. See "Compacting" in the manual's page on lakes.
+CREATE OR REPLACE TEMP TABLE wanted AS
+WITH activations AS MATERIALIZED (
+  SELECT * FROM (
+    SELECT "_sdc_source_database", "_sdc_source_table", "_sdc_operation", "_sdc_sequence_key", "_sdc_table_version"
+    FROM read_parquet('/data/lake/merged/27ce63f84e4b-*.parquet', hive_partitioning = false)
+  ) WHERE _sdc_operation = 'activate'
+  QUALIFY _sdc_table_version > coalesce(max(_sdc_table_version) OVER (
+    PARTITION BY "_sdc_source_database", "_sdc_source_table" ORDER BY _sdc_sequence_key DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
+), latest AS (
+  SELECT "id", "mark", "_sdc_source_database", "_sdc_source_table", "_sdc_deleted_at", "_sdc_operation", "_sdc_sequence_key", "_sdc_table_version" FROM (
+    SELECT "id", "mark", "_sdc_source_database", "_sdc_source_table", "_sdc_deleted_at", "_sdc_operation", "_sdc_sequence_key", "_sdc_table_version"
+    FROM read_parquet('/data/lake/merged/27ce63f84e4b-*.parquet', hive_partitioning = false)
+  ) WHERE _sdc_operation <> 'activate'
+  QUALIFY row_number() OVER (PARTITION BY "_sdc_source_database", "_sdc_source_table", "id" ORDER BY _sdc_sequence_key DESC) = 1
+), kept AS (
+  SELECT * FROM latest AS l WHERE NOT EXISTS (
+    SELECT 1 FROM activations AS a
+    WHERE a._sdc_table_version > l._sdc_table_version AND a._sdc_sequence_key > l._sdc_sequence_key
+      AND a._sdc_source_database IS NOT DISTINCT FROM l._sdc_source_database
+      AND a._sdc_source_table IS NOT DISTINCT FROM l._sdc_source_table)
+  AND (SELECT CASE WHEN count(*) = 0 THEN true ELSE error('this query is out of date, and does not read ' || min(file) ||
+      '; take it again from the .sql file in that folder') END
+    FROM glob('/data/lake/merged/????????????-*.parquet') WHERE file NOT LIKE '%-empty.parquet' AND left(parse_filename(file), 12) NOT IN ('27ce63f84e4b'))
+)
+SELECT "_sdc_source_database", "_sdc_source_table", _sdc_sequence_key FROM kept
+UNION SELECT "_sdc_source_database", "_sdc_source_table", _sdc_sequence_key FROM activations;
+
+-- To remove a member's rows, put a DELETE FROM wanted here.
+
+COPY (
+SELECT "id",
+  CASE WHEN _sdc_operation <> 'delete' THEN "mark" END AS "mark",
+  "_sdc_source_database",
+  "_sdc_source_table",
+  "_sdc_deleted_at",
+  "_sdc_operation",
+  "_sdc_sequence_key",
+  "_sdc_table_version"
+FROM (
+  SELECT * FROM (
+    SELECT "id", "mark", "_sdc_source_database", "_sdc_source_table", "_sdc_deleted_at", "_sdc_operation", "_sdc_sequence_key", "_sdc_table_version"
+    FROM read_parquet('/data/lake/merged/27ce63f84e4b-*.parquet', hive_partitioning = false)
+  ) AS l
+  WHERE EXISTS (SELECT 1 FROM wanted AS a WHERE a._sdc_sequence_key = l._sdc_sequence_key
+      AND a._sdc_source_database IS NOT DISTINCT FROM l._sdc_source_database
+      AND a._sdc_source_table IS NOT DISTINCT FROM l._sdc_source_table)
+  QUALIFY row_number() OVER (PARTITION BY "_sdc_source_database", "_sdc_source_table", "id", CASE WHEN _sdc_operation = 'activate' THEN _sdc_sequence_key END ORDER BY _sdc_sequence_key DESC) = 1
+)
+) TO '/data/lake/merged/_compacted'
+(FORMAT parquet, COMPRESSION zstd, FILE_SIZE_BYTES '256MB', FILENAME_PATTERN '27ce63f84e4b-compacted-{uuid}', OVERWRITE);
