@@ -35,7 +35,7 @@ func Split(ctx context.Context, job Job, made spec.Part) ([][]byte, error) {
 	source := baseline.NewSource(job.Dialer, job.Run.ServerID)
 	defer source.Close()
 	in := &intake{job: &r.job, source: source, entries: r.entries, cascades: r.cascades, scans: scan.NewPool(&job.Run, r.output, nil)}
-	in.log = replay.New(replay.Options{Source: source, Cascades: r.cascades, Output: r.output, Pace: r.cadence.turn(), IsAside: true})
+	in.log = replay.New(replay.Options{Source: source, Cascades: r.cascades, Output: r.output, Pace: r.cadence.turn(), IsAside: true, IsTrial: true})
 	err = in.run(ctx)
 	if in.log.Close(); err != nil {
 		return nil, err

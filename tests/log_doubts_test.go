@@ -70,6 +70,10 @@ func TestATableThatGaleraDoesNotReplicateIsCopiedFromTheNewNode(t *testing.T) {
 	moveAfterSixInserts(p, nodes[1])
 	assertGoesOn(t, p, 6, 0, "Galera")
 	p.AssertEqualsSource("orders", "local")
+
+	p.State = nil
+	p.State, p.Server = splitState(t, p, 1).states[0], nodes[0]
+	p.TryRun().AssertFailed(1, "-local: the split was made on another Galera node")
 }
 
 func TestRowsAndLogNeverComeFromServersThatShareAnID(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tap-mysql/bookmarks"
 	"tap-mysql/internal/drift"
@@ -12,6 +13,7 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/keyset"
 	"tap-mysql/internal/rows"
+	"tap-mysql/internal/spec"
 	"tap-mysql/internal/step"
 	"tap-mysql/internal/table"
 )
@@ -28,7 +30,7 @@ func (p *planner) planPart(ctx context.Context, live *table.Table) error {
 	w, saved, part := p.work, p.request.Bookmark, p.request.Run.Part
 	hasShare := saved.Memo.Split.Part.IsSet() && len(saved.Copy.Ranges) > 0
 	if hasShare {
-		if err := p.checkServer(ctx); err != nil {
+		if err := p.checkServer(ctx, live); err != nil {
 			return err
 		}
 	}
@@ -61,7 +63,7 @@ func (p *planner) planPart(ctx context.Context, live *table.Table) error {
 
 // checkServer makes sure that the rows will be read where everything before the split's position can be seen, and nothing that
 // the log from there on lacks.
-func (p *planner) checkServer(ctx context.Context) error {
+func (p *planner) checkServer(ctx context.Context, live *table.Table) error {
 	const remedy = "point the config at the server of the split, or if that is gone, run `tap-mysql state merge` and go on from the state that it prints"
 	if made, now := p.request.Run.Part.Server, p.source.Start().Server; made != now {
 		return fmt.Errorf("the split was made on server %s, and this is %s; %s", made, now, remedy)
@@ -73,6 +75,8 @@ func (p *planner) checkServer(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
+	case found.IsOnOtherNode && live != nil && !strings.EqualFold(live.Engine, "InnoDB"):
+		return fmt.Errorf("the split was made on another Galera node, and each has its own rows in a table of the %s engine; %s", live.Engine, remedy)
 	case found.Standing == bookmarks.Purged:
 		p.advise("the log no longer reaches back to the split, so the run after the merge will meet a gap (%s); "+
 			"keep the log for longer than the parts take", found.Why)
@@ -80,6 +84,19 @@ func (p *planner) checkServer(ctx context.Context) error {
 		return fmt.Errorf("this server's log is not that of the split (%s); %s", found.Why, remedy)
 	}
 	return nil
+}
+
+// doubtParts says where the log cannot bring the rows of a merged split up to date.
+func (p *planner) doubtParts() {
+	switch w, b := p.work, &p.work.Bookmark; {
+	case !b.Memo.Split.IsMerged():
+	// No position says how far the old server had come when the parts read it, so this one cannot be found to be behind. The
+	// nodes of a cluster lose nothing to each other.
+	case p.hasMoved() && !w.Saved.IsOnOtherNode:
+		b.Warn("the parts of the split read another server, and the target keeps any change that they saw and this one never got; " + drift.Remedy)
+	case b.Method == spec.FullTable && w.Saved.Standing > bookmarks.Usable:
+		p.advise("the changes since the split are not sent (%s); run the tap again to copy the table as it is now", w.Saved.Why)
+	}
 }
 
 // Resumed gives a bookmark with its ranges unsealed and nothing else changed, ready to be stored again.

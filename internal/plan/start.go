@@ -38,6 +38,7 @@ func (p *planner) takeUp() {
 		b.Version, b.Unversioned = step.NextVersion(0), true
 	}
 	p.noteTypedKey()
+	p.doubtParts()
 	if p.hasMoved() && w.Key != nil {
 		// This server may have committed the spell's changes in another order than the one that was queried.
 		step.RaiseFloor(w.Key).Apply(b)

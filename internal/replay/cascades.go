@@ -34,6 +34,8 @@ func (r childReader) Hold() { r.table.writer() }
 func (r childReader) Reread(ctx context.Context, key keyset.Key, record []byte, at time.Time) error {
 	t := r.table
 	t.dispatcher.buffer.Await(t.feed)
+	// The deletes that a split owes are only those which the log holds.
+	t.losses.isPossible = t.losses.isPossible || t.dispatcher.options.IsTrial
 	// A delete that is already held may have the whole row.
 	held := cmp.Or(t.rereads.deletes[key.Identity()], &heldDelete{record: record, at: at})
 	t.queueKey(key, held, len(record))

@@ -36,6 +36,8 @@ type Options struct {
 	Cascades *cascade.Keeper
 	// IsAside is true while another Dispatcher holds the run's main dump.
 	IsAside bool
+	// IsTrial is true if the records are thrown away, as those of a split are.
+	IsTrial bool
 	// Hear, unless it is nil, is told the steps of every statement.
 	Hear func([]ddl.Step)
 }
