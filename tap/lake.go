@@ -18,7 +18,6 @@ import (
 	"tap-mysql/internal/progress"
 	"tap-mysql/internal/singer"
 	"tap-mysql/internal/spec"
-	"tap-mysql/internal/split"
 	"tap-mysql/internal/statefile"
 	"tap-mysql/internal/store"
 	"tap-mysql/internal/verify"
@@ -47,7 +46,7 @@ func (t *Tap) RunIntoLake(ctx context.Context, place string, reporter *progress.
 		if err != nil {
 			return err
 		}
-		part, err := split.PartFor(job.State, &job.Run)
+		part, err := t.partOf(&job)
 		if err != nil {
 			return err
 		}

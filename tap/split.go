@@ -10,7 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
+	"tap-mysql/bookmarks"
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/lake"
 	"tap-mysql/internal/spec"
@@ -91,6 +93,8 @@ var partName = regexp.MustCompile(`^[0-9]+\.json$`)
 func checkFolderOfParts(folder string) error {
 	if folder == "" {
 		return fault.Input("state split needs a folder for the parts; add --out FOLDER")
+	} else if strings.Contains(folder, "://") {
+		return fault.Input("--out takes a folder, not a URL; name a folder on this machine, and copy the parts from there")
 	}
 	entries, err := os.ReadDir(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -104,21 +108,66 @@ func checkFolderOfParts(folder string) error {
 	return nil
 }
 
+// partOf gives the part that a run's state is, if it is one.
+func (t *Tap) partOf(job *streams.Job) (spec.Part, error) {
+	if len(job.State.Names()) == 0 {
+		if part := findPartBeside(t.inputs.State); part.IsSet() {
+			// A whole first run beside the parts would activate a version of its own, and so retire their rows.
+			return part, fault.Input("%s is missing or empty, and lies among the parts of a split, which are 1.json to %d.json; "+
+				"give one of those as it was written, or leave this one to the run that follows `tap-mysql state merge`",
+				describeFile("state", t.inputs.State), part.Count)
+		}
+	}
+	return split.PartFor(job.State, &job.Run)
+}
+
+// findPartBeside looks at the other numbered files in the folder of a state that is named like a part.
+func findPartBeside(path string) spec.Part {
+	if !partName.MatchString(filepath.Base(path)) {
+		return spec.Part{}
+	}
+	entries, _ := os.ReadDir(filepath.Dir(path)) // What cannot be read shows no part.
+	for _, entry := range entries {
+		if !partName.MatchString(entry.Name()) {
+			continue
+		}
+		if part := peekPart(filepath.Join(filepath.Dir(path), entry.Name())); part.IsSet() {
+			return part
+		}
+	}
+	return spec.Part{}
+}
+
+// peekPart goes by the first state in a file, and logs nothing.
+func peekPart(path string) (part spec.Part) {
+	data, err := readFile("state", path)
+	if err != nil {
+		return part
+	}
+	pieces, _ := textfile.Pieces(data) // With an error there are none.
+	for piece := range pieces {
+		if state, err := bookmarks.Parse(piece.Bytes()); err == nil {
+			part, _ = state.Part()
+		}
+		break
+	}
+	return part
+}
+
+const nameParts = "name their files, as in: tap-mysql state merge parts/*.json"
+
 // MergeStates prints the ordinary state that goes on from the parts of a split. Every part must have stopped.
 func MergeStates(paths []string, out io.Writer) error {
 	if len(paths) == 0 {
-		return fault.Input("state merge needs the parts; name their files, as in: tap-mysql state merge parts/*.json")
+		return fault.Input("state merge needs the parts; %s", nameParts)
 	}
 	files := make([]split.File, len(paths))
 	for i, path := range paths {
-		if statefile.IsInUse(path) {
-			return fault.Input("%s is still being run; wait for that run to end or stop it, then merge again", path)
-		}
-		file, err := readStateFile(path)
+		state, err := readPart(path)
 		if err != nil {
 			return err
 		}
-		files[i] = split.File{Name: path, State: file.state}
+		files[i] = split.File{Name: path, State: state}
 	}
 	merged, err := split.Merge(files)
 	if err != nil {
@@ -126,4 +175,25 @@ func MergeStates(paths []string, out io.Writer) error {
 	}
 	_, err = out.Write(merged.Document())
 	return err
+}
+
+func readPart(path string) (*bookmarks.State, error) {
+	switch info, err := os.Stat(path); {
+	case path == Stdin:
+	case strings.Contains(path, "://"):
+		return nil, fault.Input("state merge takes no URL; fetch the parts, and %s", nameParts)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fault.Input("%s does not exist; correct the path, or leave out a part that is lost, whose ranges the next run then copies", path)
+	case err == nil && info.IsDir():
+		return nil, fault.Input("%s is a folder, and state merge needs the parts; %s", path, nameParts)
+	case statefile.IsInUse(path):
+		return nil, fault.Input("%s is still being run; wait for that run to end or stop it, then merge again", path)
+	}
+	file, err := readStateFile(path)
+	if err == nil {
+		return file.state, nil
+	} else if !strings.Contains(err.Error(), describeFile("state", path)) {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return nil, err
 }

@@ -13,7 +13,6 @@ import (
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/health"
 	"tap-mysql/internal/progress"
-	"tap-mysql/internal/split"
 	"tap-mysql/internal/store"
 	"tap-mysql/streams"
 )
@@ -32,7 +31,7 @@ func (t *Tap) Sync(ctx context.Context, out io.Writer, reporter *progress.Report
 
 // sync completes a job with the selection, and runs it under a monitor. Delivered counts the bytes that have reached the target.
 func (t *Tap) sync(ctx context.Context, job streams.Job, delivered func() int64, summary *health.Summary) (err error) {
-	if _, err := split.PartFor(job.State, &job.Run); err != nil {
+	if _, err := t.partOf(&job); err != nil {
 		return err
 	}
 	job.Health = health.NewMonitor(delivered)

@@ -43,6 +43,8 @@ func assertEven(t *testing.T, table string, counts []int, total int) {
 func TestSplitDividesEveryKindOfKeyEvenly(t *testing.T) {
 	p := newSplittable(t, testserver.MySQL84, divisible)
 	p.Exec(`CREATE TABLE holes (id BIGINT UNSIGNED PRIMARY KEY); INSERT INTO holes SELECT IF(id > 9, id, 18446744073709551615 - id) FROM t;
+		CREATE TABLE top (id BIGINT UNSIGNED PRIMARY KEY); INSERT INTO top SELECT 18446744073709551615 - (id - 1) FROM t;
+		CREATE TABLE bottom (id BIGINT, PRIMARY KEY (id DESC)); INSERT INTO bottom SELECT -9223372036854775807 + (id - 2) FROM t; ANALYZE TABLE top, bottom;
 		CREATE TABLE pairs (kind ENUM('z', 'a'), word VARCHAR(9), PRIMARY KEY (kind, word));
 		INSERT INTO pairs SELECT 1 + (id > 999), CONCAT(ELT(1 + id MOD 3, 'é', 'E', ''''), id) FROM t;
 		CREATE TABLE keyless (v INT); INSERT INTO keyless VALUES (1), (1);
@@ -58,7 +60,7 @@ func TestSplitDividesEveryKindOfKeyEvenly(t *testing.T) {
 	counts, sequenceKeys := map[string][]int{}, map[string]bool{}
 	for number := 1; number <= 3; number++ {
 		run, announced := s.run(number), 0
-		for _, table := range []string{"t", "holes", "pairs"} {
+		for _, table := range []string{"t", "holes", "top", "bottom", "pairs"} {
 			counts[table] = append(counts[table], run.Counts(table).Records)
 			for _, record := range run.Records(table) {
 				sequenceKeys[record.Field("_sdc_sequence_key")] = true
@@ -81,7 +83,7 @@ func TestSplitDividesEveryKindOfKeyEvenly(t *testing.T) {
 	s.merge()
 	p.Exec("INSERT INTO t VALUES (0, 0)")
 	last := p.Run()
-	for _, table := range []string{"t", "holes", "pairs", "s0", "s1", "s2", "keyless", "prefixed"} {
+	for _, table := range []string{"t", "holes", "top", "bottom", "pairs", "s0", "s1", "s2", "keyless", "prefixed"} {
 		p.AssertEqualsSource(table)
 		if got := last.Counts(table); got.Records > 2 || got.Activations != 1 || p.Bookmark(table).Text("state_version") != "1" {
 			t.Errorf("%s: the run after the merge sent %+v, and left %v", table, got, p.Bookmark(table))
@@ -204,10 +206,7 @@ func TestOwedDeletesThatWerePurgedLeaveAWarning(t *testing.T) {
 	p.RunInto(target)
 	p.AssertWarning("t", "deleted before the split", "verify --repair")
 
-	repair := target.Start()
-	repair.Send(string(p.Command("verify", "--against", pg.URL(), "--repair").Stdout))
-	_ = repair.Input.Close()
-	repair.Wait().AssertSucceeded()
+	repairInto(p, pg, target)
 	p.AssertLoaded(pg, "t")
 }
 

@@ -64,6 +64,8 @@ func identify(files []File) (first spec.Part, byNumber []*File, err error) {
 		switch {
 		case err != nil:
 			return first, nil, fmt.Errorf("%s: %w", file.Name, err)
+		case len(file.State.Names()) == 0:
+			return first, nil, fault.Input("%s is empty, or holds no bookmark; leave it out, and if it was a part, the next run copies its ranges", file.Name)
 		case !part.IsSet():
 			return first, nil, fault.Input("%s is no part of a split, or has been merged already; give only the parts, each as its run left it", file.Name)
 		case part.Split != first.Split:

@@ -114,6 +114,10 @@ func (d Dealer) choose(trial Trial) (*dealt, error) {
 		return leave("it does not exist, or the user may not read it")
 	case errors.Is(cause, fault.ErrTableChanged):
 		return nil, errors.New("the table was altered just now; run `tap-mysql state split` again")
+	case plan.IsAlterDue(cause):
+		// Its own remedy needs the standing warning, and a split saves none.
+		return nil, errors.New("the destination's columns must be altered first; run the tap once as usual, " +
+			"follow its advice as far as `tap-mysql state altered`, and split the state that this prints")
 	case cause != nil:
 		return nil, cause
 	case b.Copy == nil:
