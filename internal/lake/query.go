@@ -79,7 +79,8 @@ func (q query) activations() string {
 		"    %sORDER BY _sdc_sequence_key DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)", q.union(q.ids(), columns), ofMember)
 }
 
-// guard fails a query that was saved before the columns changed, and that would pass over all newer files.
+// guard fails a query that was saved before the columns changed, and that would pass over all newer files. Its pattern has no
+// question mark, at which DuckDB ends a path in S3.
 func (q query) guard() string {
 	var known []string
 	for _, id := range slices.Sorted(maps.Keys(q.layouts)) {
@@ -87,8 +88,8 @@ func (q query) guard() string {
 	}
 	return fmt.Sprintf("(SELECT CASE WHEN count(*) = 0 THEN true ELSE error('this query is out of date, and does not read ' || min(file) ||\n"+
 		"      '; take it again from the .sql file in that folder') END\n"+
-		"    FROM glob(%s) WHERE file NOT LIKE '%%-%s.parquet' AND left(parse_filename(file), %d) NOT IN (%s))",
-		q.pattern(strings.Repeat("?", idLength)), emptyEnd, idLength, strings.Join(known, ", "))
+		"    FROM glob(%s) WHERE file NOT LIKE '%%-%s.parquet' AND regexp_extract(parse_filename(file), '^([0-9a-f]{%d})-', 1) NOT IN ('', %s))",
+		q.pattern("*"), emptyEnd, idLength, strings.Join(known, ", "))
 }
 
 // group is layouts whose rows replace each other.

@@ -101,7 +101,9 @@ func (b *Bucket) startFakeGCS(t testing.TB, port int) {
 	t.Helper()
 	cmd := exec.Command(filepath.Join(Tool(t, "fake-gcs-server"), "fake-gcs-server"), "-scheme", "http", "-host", loopback, "-port", strconv.Itoa(port),
 		"-backend", "memory", "-external-url", b.Endpoint)
-	serve(t, cmd, func() bool { return status(http.MethodPost, b.Endpoint+"/storage/v1/b", `{"name": "`+b.Name+`"}`) == http.StatusOK })
+	serve(t, cmd, func() bool {
+		return status(http.MethodPost, b.Endpoint+"/storage/v1/b", `{"name": "`+b.Name+`"}`) == http.StatusOK
+	})
 }
 
 func freePort(t testing.TB) int {
