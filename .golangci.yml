@@ -141,7 +141,7 @@ linters:
           files: ["${base-path}/internal/{parquet,typed}/*.go", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [tap-mysql/internal/typed, tap-mysql/internal/value, tap-mysql/internal/spec]
+          allow: [tap-mysql/internal/typed, tap-mysql/internal/value, tap-mysql/internal/spec, tap-mysql/internal/table]
         ddl-keyset-filter:
           files: ["${base-path}/internal/{ddl,keyset,filter}/*.go", "!$test"]
           list-mode: lax

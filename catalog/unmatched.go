@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/fault"
 	"tap-mysql/internal/source"
@@ -169,7 +168,7 @@ func (r Rules) recallColumns(ps patterns) []bool {
 		}
 		known := r.history.KnownColumns(stream.name)
 		for _, at := range places {
-			if slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, ps[at].column) }) {
+			if table.HasName(known, ps[at].column) {
 				recalled[at] = true
 				r.history.KeepKnown(stream.name, ps[at].column)
 			}

@@ -111,6 +111,22 @@ func TestTablesThatDifferOnlyInCaseOrAccentStayApart(t *testing.T) {
 	})
 }
 
+// Unicode's case folding makes one letter of σ and ς, and of µ and μ. The server does not.
+func TestColumnsThatOnlyFoldAlikeStayApart(t *testing.T) {
+	t.Parallel()
+	harness.OnEach(t, []testserver.Flavor{testserver.MySQL84, testserver.MariaDB}, func(t *testing.T, p *harness.Pipeline) {
+		p.Exec("CREATE TABLE t (σ INT, ς INT PRIMARY KEY, µ INT, μ INT); INSERT INTO t VALUES (1, 2, 3, 4), (1, 3, 3, 4)")
+		p.SetMethod(logBased)
+		p.Run()
+		p.Exec("INSERT INTO t VALUES (1, 5, 6, 7); DELETE FROM t WHERE ς = 2")
+		p.Run().AssertSent("t", 1, 1)
+		p.AssertEqualsSource("t")
+		p.Exec("ALTER TABLE t DROP μ; INSERT INTO t VALUES (1, 8, 9)")
+		p.Run().AssertSent("t", 1, 0)
+		p.AssertEqualsSource("t")
+	})
+}
+
 func TestTwoTablesWithOneStreamIDAreRefused(t *testing.T) {
 	t.Parallel()
 	p := onMySQL84(t)

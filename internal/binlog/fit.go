@@ -75,7 +75,7 @@ type detail struct {
 // difference describes what the log has instead of the column, or is empty.
 func (d *detail) difference(column *table.Column, stored table.Stored) string {
 	switch {
-	case d.name != "" && !strings.EqualFold(d.name, column.Name):
+	case d.name != "" && !table.SameName(d.name, column.Name):
 		return "the name " + d.name
 	case column.Type == "": // Only its name is known.
 	case !slices.Contains(storedTypes(column), stored.Type):

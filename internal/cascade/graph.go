@@ -3,7 +3,6 @@ package cascade
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/table"
 )
@@ -89,7 +88,7 @@ func (c *change) givesValueToAny(columns []string) bool {
 }
 
 func indexOfName(names []string, name string) int {
-	return slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+	return slices.IndexFunc(names, func(other string) bool { return table.SameName(other, name) })
 }
 
 // hop is a key that a change sets off, with what that does to the key's child.

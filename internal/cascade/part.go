@@ -3,7 +3,6 @@ package cascade
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/cascade/index"
 	"tap-mysql/internal/table"
@@ -64,7 +63,7 @@ func (l *layout) include(fields []field) (places []int) {
 // places gives nil if a column is missing.
 func (l *layout) places(names []string) (places []int) {
 	for _, name := range names {
-		at := slices.IndexFunc(l.Columns, func(f field) bool { return strings.EqualFold(f.Name, name) })
+		at := slices.IndexFunc(l.Columns, func(f field) bool { return table.SameName(f.Name, name) })
 		if at < 0 {
 			return nil
 		}

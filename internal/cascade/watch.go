@@ -3,7 +3,6 @@ package cascade
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"tap-mysql/internal/binlog"
@@ -99,7 +98,7 @@ func (c *Child) keysAt(ctx context.Context, from position.Position, saved []tabl
 func isAddedBy(steps []*ddl.Step, key *table.ForeignKey) bool {
 	isLike := func(added table.ForeignKey) bool {
 		return added.Parent == key.Parent && added.OnDelete == key.OnDelete && added.OnUpdate == key.OnUpdate &&
-			slices.EqualFunc(added.Columns, key.Columns, strings.EqualFold)
+			slices.EqualFunc(added.Columns, key.Columns, table.SameName)
 	}
 	for _, s := range steps {
 		switch {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/table"
 )
@@ -163,12 +162,12 @@ func (d *draft) chooseEncodings(database string, creating bool) error {
 }
 
 func (d *draft) find(name string) int {
-	return slices.IndexFunc(d.slots, func(s slot) bool { return strings.EqualFold(s.Name, name) })
+	return slices.IndexFunc(d.slots, func(s slot) bool { return table.SameName(s.Name, name) })
 }
 
 // findOld finds a column by its name before the statement.
 func (d *draft) findOld(name string) int {
-	return slices.IndexFunc(d.slots, func(s slot) bool { return s.was != nil && strings.EqualFold(s.was.Name, name) })
+	return slices.IndexFunc(d.slots, func(s slot) bool { return s.was != nil && table.SameName(s.was.Name, name) })
 }
 
 // arrange gives every column its name and its place.
@@ -214,7 +213,7 @@ const generatedKey = "my_row_id"
 // hasGeneratedKey reports whether the server keeps that column first. It goes by the looks of the old table alone.
 func (d *draft) hasGeneratedKey() bool {
 	first := d.before.Columns[0]
-	looksSo := strings.EqualFold(first.Name, generatedKey) && first.Type == "bigint" && first.Unsigned && !first.Nullable &&
+	looksSo := table.SameName(first.Name, generatedKey) && first.Type == "bigint" && first.Unsigned && !first.Nullable &&
 		(first.AutoIncrement && first.Invisible || d.before.Partial)
 	if !looksSo || d.context.MariaDB || d.context.version() < 80030 {
 		return false

@@ -64,7 +64,7 @@ func (d *draft) constant(s *slot) *Constant {
 	switch {
 	case s.edit == nil || s.Generated || s.AutoIncrement:
 		return nil
-	case slices.ContainsFunc(d.newDefaults, func(n newDefault) bool { return strings.EqualFold(n.column, s.Name) }):
+	case slices.ContainsFunc(d.newDefaults, func(n newDefault) bool { return table.SameName(n.column, s.Name) }):
 		return nil
 	case !s.edit.fills && s.Nullable:
 		return &Constant{IsNull: true}

@@ -85,8 +85,8 @@ type visibility struct {
 // givesDefault reports whether any clause gives the column a default that is not NULL. MariaDB lets one clause set
 // the default of a column that another adds.
 func (e *edits) givesDefault(column string) bool {
-	return slices.ContainsFunc(e.newDefaults, func(n newDefault) bool { return n.fills && strings.EqualFold(n.column, column) }) ||
-		slices.ContainsFunc(e.columns, func(c columnEdit) bool { return c.fills && strings.EqualFold(c.column.Name, column) })
+	return slices.ContainsFunc(e.newDefaults, func(n newDefault) bool { return n.fills && table.SameName(n.column, column) }) ||
+		slices.ContainsFunc(e.columns, func(c columnEdit) bool { return c.fills && table.SameName(c.column.Name, column) })
 }
 
 func (e *edits) fail(err error) {
@@ -231,4 +231,4 @@ func optionValue(c *cursor) string {
 	return strings.ToLower(c.take().value())
 }
 
-func isPrimaryIndex(name string) bool { return strings.EqualFold(name, table.PrimaryIndex) }
+func isPrimaryIndex(name string) bool { return table.SameName(name, table.PrimaryIndex) }

@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/table"
 )
@@ -114,9 +113,9 @@ func looksAlike(old, now *table.Column) bool {
 func (d *draft) mayChangeDefault(name string) bool {
 	at := d.find(name)
 	return at >= 0 && d.slots[at].edit != nil ||
-		slices.ContainsFunc(d.newDefaults, func(n newDefault) bool { return strings.EqualFold(n.column, name) })
+		slices.ContainsFunc(d.newDefaults, func(n newDefault) bool { return table.SameName(n.column, name) })
 }
 
 func isRewritten(changes []Change, column string) bool {
-	return slices.ContainsFunc(changes, func(c Change) bool { return c.Effect == Rewritten && strings.EqualFold(c.Column, column) })
+	return slices.ContainsFunc(changes, func(c Change) bool { return c.Effect == Rewritten && table.SameName(c.Column, column) })
 }

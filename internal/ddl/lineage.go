@@ -3,7 +3,6 @@ package ddl
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/table"
 )
@@ -71,7 +70,7 @@ func (l *Lineage) CopiedFrom(original *table.Definition) *Lineage {
 
 // shadowStepsOn counts the statements on shadows that define, rename or give a default to a column of this name.
 func (l *Lineage) shadowStepsOn(column string) (count int) {
-	is := func(name string) bool { return strings.EqualFold(name, column) }
+	is := func(name string) bool { return table.SameName(name, column) }
 	for _, step := range l.steps {
 		e := step.edits
 		if _, isShadow := ShadowOf(step.Table); isShadow && e != nil && (slices.ContainsFunc(e.columns, func(c columnEdit) bool { return is(c.column.Name) }) ||

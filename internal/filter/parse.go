@@ -14,6 +14,7 @@ import (
 	"vitess.io/vitess/go/vt/sqlparser"
 
 	"tap-mysql/internal/fault"
+	"tap-mysql/internal/table"
 )
 
 const (
@@ -205,7 +206,7 @@ func (f *Filter) operand(expression sqlparser.Expr) (operand, error) {
 }
 
 func (f *Filter) column(name string) operand {
-	at := slices.IndexFunc(f.columns, func(known string) bool { return strings.EqualFold(known, name) })
+	at := slices.IndexFunc(f.columns, func(known string) bool { return table.SameName(known, name) })
 	if at < 0 {
 		at = len(f.columns)
 		f.columns = append(f.columns, name)

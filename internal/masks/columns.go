@@ -48,9 +48,9 @@ func (c *Columns) adopt(patterns []string, links []memo.Link) {
 // link reports whether the link is new. A column is withheld for one origin of each kind at most.
 func (c *Columns) link(column string, kind memo.LinkKind, origin string) bool {
 	isKnown := slices.ContainsFunc(c.linksOf(column), func(l memo.Link) bool {
-		return l.Kind == kind && (kind != memo.Renamed || strings.EqualFold(l.Origin, origin))
+		return l.Kind == kind && (kind != memo.Renamed || table.SameName(l.Origin, origin))
 	})
-	if isKnown || kind == memo.Renamed && strings.EqualFold(column, origin) {
+	if isKnown || kind == memo.Renamed && table.SameName(column, origin) {
 		return false
 	}
 	c.links[strings.ToLower(column)] = append(c.linksOf(column), memo.Link{Column: column, Kind: kind, Origin: origin})
@@ -153,7 +153,7 @@ func (c *Columns) Conversion(column *table.Column, inKey bool) (*convert.Convers
 func (c *Columns) wasRenamed(name string) bool {
 	for _, links := range c.links {
 		if slices.ContainsFunc(links, func(l memo.Link) bool {
-			return l.Kind == memo.Renamed && (strings.EqualFold(l.Column, name) || strings.EqualFold(l.Origin, name))
+			return l.Kind == memo.Renamed && (table.SameName(l.Column, name) || table.SameName(l.Origin, name))
 		}) {
 			return true
 		}

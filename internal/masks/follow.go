@@ -119,7 +119,7 @@ func (c *Columns) doubtUnmasked(h history, threads []*thread, live *table.Defini
 			names = append(names, sent.Column)
 		}
 		for _, t := range threads {
-			if strings.EqualFold(t.names[0], sent.Column) && (t.isDropped || len(t.names) > 1 && h.before.Column(sent.Column) != nil) {
+			if table.SameName(t.names[0], sent.Column) && (t.isDropped || len(t.names) > 1 && h.before.Column(sent.Column) != nil) {
 				names = append(names, t.names...)
 			}
 		}

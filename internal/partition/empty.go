@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/memo"
@@ -145,7 +144,7 @@ func RemovesOnly(empty memo.EmptyPartitions, s *ddl.Step) bool {
 }
 
 func find(partitions []memo.Partition, name string) int {
-	return slices.IndexFunc(partitions, func(p memo.Partition) bool { return strings.EqualFold(p.Name, name) })
+	return slices.IndexFunc(partitions, func(p memo.Partition) bool { return table.SameName(p.Name, name) })
 }
 
 // drop hands a partition's range to the next, as the server does.

@@ -68,7 +68,7 @@ func (p *planner) chooseKeyProperties(live *table.Table) (keyset.Order, error) {
 // emits applies the selection. Key properties and a configured replication key are always sent.
 func (p *planner) emits(column *table.Column) bool {
 	w := p.work
-	if slices.Contains(w.Shape.Key, column) || strings.EqualFold(column.Name, w.Stream.ReplicationKey) {
+	if slices.Contains(w.Shape.Key, column) || table.SameName(column.Name, w.Stream.ReplicationKey) {
 		return true
 	}
 	switch choice := w.Stream.Choose(column.Name); {

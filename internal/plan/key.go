@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"tap-mysql/bookmarks"
@@ -21,7 +20,7 @@ import (
 // chooseKey takes the configured replication key, else the state's, else a column that the server stamps.
 func (p *planner) chooseKey(live *table.Table) error {
 	b, name := &p.work.Bookmark, p.work.Stream.ReplicationKey
-	if b.Edits.KeyColumn && name != "" && !strings.EqualFold(b.Key.Column, name) && b.Key.Column != "" {
+	if b.Edits.KeyColumn && name != "" && !table.SameName(b.Key.Column, name) && b.Key.Column != "" {
 		return fault.Input("replication_key was changed to %q in the state, but the catalog or config names %q; change it there instead",
 			b.Key.Column, name)
 	}
@@ -76,7 +75,7 @@ func checkSavedValue(column *table.Column, b *bookmarks.Bookmark) error {
 		step.ForgetKey(column.Name).Apply(b)
 		b.Key.Lost = why
 	}
-	if b.Key.Column != "" && !strings.EqualFold(b.Key.Column, column.Name) {
+	if b.Key.Column != "" && !table.SameName(b.Key.Column, column.Name) {
 		if b.Edits.KeyValue && b.Key.Value != nil {
 			return fault.Input("replication_key_value was edited for %s, but the replication key is now %s; "+
 				"set replication_key to %[2]q too, or set the value to null", b.Key.Column, column.Name)

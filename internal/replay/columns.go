@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"strings"
 	"time"
 
 	"tap-mysql/internal/binlog"
@@ -27,7 +26,7 @@ func (t *Table) followColumns(event *binlog.Event, statements ...[]ddl.Change) (
 
 func (t *Table) sweepsBy(column string) bool {
 	w := t.work
-	return table.HasName(w.Shape.Key.Names(), column) || w.Judge().FiltersBy(column) || w.Key != nil && strings.EqualFold(w.Key.Column.Name, column)
+	return table.HasName(w.Shape.Key.Names(), column) || w.Judge().FiltersBy(column) || w.Key != nil && table.SameName(w.Key.Column.Name, column)
 }
 
 // past gives the table as it was at an event.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/convert"
@@ -98,7 +97,7 @@ func (d *Decoder) distrustVirtualColumns() (blindsFilter bool) {
 			continue
 		}
 		emitted := s.Emits(column.Name)
-		filtered := s.Filter != nil && slices.ContainsFunc(s.Filter.Columns(), func(name string) bool { return strings.EqualFold(name, column.Name) })
+		filtered := s.Filter != nil && table.HasName(s.Filter.Columns(), column.Name)
 		if s.canReread() {
 			d.exact, blindsFilter = d.exact && !emitted, blindsFilter || filtered
 		} else if emitted || filtered {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/convert"
 	"tap-mysql/internal/filter"
@@ -64,7 +63,7 @@ func (s *Shape) Emits(name string) bool { return holds(s.Columns, name) }
 func (s *Shape) Declares(name string) bool { return s.Emits(name) || holds(s.Departed, name) }
 
 func holds(columns []*table.Column, name string) bool {
-	return slices.ContainsFunc(columns, func(c *table.Column) bool { return strings.EqualFold(c.Name, name) })
+	return slices.ContainsFunc(columns, func(c *table.Column) bool { return table.SameName(c.Name, name) })
 }
 
 // Options gives the options with which the named column is written.

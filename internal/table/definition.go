@@ -2,7 +2,6 @@ package table
 
 import (
 	"slices"
-	"strings"
 )
 
 // PrimaryIndex is the name that the server gives a primary key.
@@ -40,7 +39,7 @@ func (d *Definition) Place(at int) int {
 
 // Find gives the place of a column, or -1. Column names ignore case, as they do on the server.
 func (d *Definition) Find(name string) int {
-	return slices.IndexFunc(d.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	return slices.IndexFunc(d.Columns, func(c Column) bool { return SameName(c.Name, name) })
 }
 
 // Column gives the named column, or nil.
@@ -131,7 +130,7 @@ func (t *Table) Identifies(index Index) bool {
 // IndexLedBy gives an ordered index whose first column is the named one, or nil.
 func (t *Table) IndexLedBy(column string) *Index {
 	for i, index := range t.Indexes {
-		if !index.Unordered && strings.EqualFold(index.Columns[0], column) {
+		if !index.Unordered && SameName(index.Columns[0], column) {
 			return &t.Indexes[i]
 		}
 	}

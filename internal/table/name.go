@@ -4,6 +4,8 @@ package table
 import (
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Name is a table's database and name.
@@ -28,7 +30,19 @@ func Quote(identifier string) string {
 	return "`" + strings.ReplaceAll(identifier, "`", "``") + "`"
 }
 
-// HasName reports whether a list holds a column's name. Such names ignore case, as they do on the server.
+// SameName reports whether two names mean one column. Like the server it goes by lower case, so σ and ς are two.
+func SameName(a, b string) bool {
+	for _, r := range a {
+		other, size := utf8.DecodeRuneInString(b)
+		if size == 0 || r != other && unicode.ToLower(r) != unicode.ToLower(other) {
+			return false
+		}
+		b = b[size:]
+	}
+	return b == ""
+}
+
+// HasName reports whether a list holds a column's name.
 func HasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+	return slices.ContainsFunc(names, func(other string) bool { return SameName(other, name) })
 }

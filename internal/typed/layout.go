@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tap-mysql/internal/spec"
 	"tap-mysql/internal/value/jsontext"
+
+	"tap-mysql/internal/table"
 )
 
 // Layout says what a stream's files hold. One with no columns is for lines of JSON.
@@ -25,10 +26,9 @@ type Layout struct {
 // IsTyped reports whether the layout is for Parquet.
 func (l *Layout) IsTyped() bool { return len(l.Columns) > 0 }
 
-// Find gives the place of a column, or -1. Like the source, it goes by lower case, and so tells σ from ς.
+// Find gives the place of a column, or -1.
 func (l *Layout) Find(name string) int {
-	lower := strings.ToLower(name)
-	return slices.IndexFunc(l.Columns, func(c Column) bool { return strings.ToLower(c.Name) == lower })
+	return slices.IndexFunc(l.Columns, func(c Column) bool { return table.SameName(c.Name, name) })
 }
 
 const layoutFormat = 1
