@@ -50,6 +50,9 @@ func (t *Tap) RunIntoLake(ctx context.Context, place string, reporter *progress.
 		if err != nil {
 			return err
 		}
+		if err := checkMerged(ctx, job.State, to); err != nil {
+			return err
+		}
 		opened, err := lake.Open(ctx, to, lake.Options{Compression: job.Run.Batch.Compression, Part: part})
 		if err != nil {
 			return err

@@ -40,6 +40,9 @@ func (t *Tap) SplitStateForLake(ctx context.Context, parts int, folder, place st
 		if err != nil {
 			return nil, err
 		}
+		if err := checkMerged(ctx, job.State, to); err != nil {
+			return nil, err
+		}
 		trial, err := lake.OpenTrial(ctx, to, lake.Options{Compression: job.Run.Batch.Compression})
 		if err != nil {
 			return nil, err
@@ -121,6 +124,16 @@ func (t *Tap) partOf(job *streams.Job) (spec.Part, error) {
 	return split.PartFor(job.State, &job.Run)
 }
 
+// checkMerged holds the merged copies of a state to the lake that their parts have filled.
+func checkMerged(ctx context.Context, state *bookmarks.State, to *store.Store) error {
+	for name, stream := range split.Merged(state) {
+		if err := lake.CheckMerged(ctx, to, name, stream); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // findPartBeside looks at the other numbered files in the folder of a state that is named like a part.
 func findPartBeside(path string) spec.Part {
 	if !partName.MatchString(filepath.Base(path)) {
@@ -148,8 +161,8 @@ func peekPart(path string) (part spec.Part) {
 	for piece := range pieces {
 		if state, err := bookmarks.Parse(piece.Bytes()); err == nil {
 			part, _ = state.Part()
+			break
 		}
-		break
 	}
 	return part
 }

@@ -66,7 +66,19 @@ func TestRunIntoALakeFinishesASplitOfWhichNoPartRan(t *testing.T) {
 	splitState(t, p, 2, "--lake", l.Folder).merge(2)
 	merged := p.State
 	other.Save(merged)
-	other.Start().Wait().AssertFailed(2, "the lake has no", "goes with this state")
+	other.Start().Wait().AssertFailed(2, "other than the lake", "goes with this state")
+	// Where the stream is there, the split's activation would retire all its rows.
+	other.Save(harness.State{})
+	other.Run()
+	other.Save(merged)
+	other.Start().Wait().AssertFailed(2, "other than the lake", "state resync")
+	p.State = merged.Clone()
+	result, _ := trySplit(t, p, 2, "--lake", other.Folder)
+	result.AssertFailed(2, "other than the lake")
+	resync(p, other, "t")
+	other.Run()
+	other.AssertEqualsSource("t")
+
 	l.Save(merged)
 	l.Run()
 	l.AssertEqualsSource("t")

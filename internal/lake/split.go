@@ -2,6 +2,9 @@ package lake
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"path"
 
 	"tap-mysql/internal/emit"
 	"tap-mysql/internal/fault"
@@ -70,12 +73,15 @@ func (noFile) IsFull() bool             { return false }
 func (noFile) Publish() ([]byte, error) { return nil, nil }
 func (noFile) Discard()                 {}
 
-// Prepare lets the parts of a split in, and voids those of any other. It also makes the folders of the new streams, by which the
-// run after the merge knows its lake even if no part has written a row.
+// Prepare lets the parts of a split in, and voids those of any other. It also makes the folders of the new streams, which the
+// run after the merge counts on even if no part has written a row.
 func (t *Trial) Prepare(part spec.Part) error {
 	l := t.lake
 	l.options.Part = part
 	if err := l.writeMarker(part.SequenceKey); err != nil {
+		return err
+	}
+	if err := l.put(traceOf(part.Split), []byte("\n")); err != nil {
 		return err
 	}
 	for _, d := range t.news {
@@ -84,6 +90,19 @@ func (t *Trial) Prepare(part spec.Part) error {
 		}
 	}
 	return nil
+}
+
+// traceOf names the object which says that a split was made for the lake.
+func traceOf(split string) string { return path.Join("_splits", folderOf(split)) }
+
+// CheckMerged refuses to finish a split whose parts did not run into this lake. Its activation would retire every row here.
+func CheckMerged(ctx context.Context, s *store.Store, split, stream string) error {
+	_, err := s.Get(ctx, traceOf(split))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.Input("the copy of %s was split for a destination other than the lake %s; give --lake the folder that goes with this state, "+
+			"or run `tap-mysql state resync` to copy the table into this one", stream, s)
+	}
+	return err
 }
 
 // admitPart holds a part to the lake that it was split for, and to the time until anything else writes there.

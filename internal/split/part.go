@@ -51,3 +51,15 @@ func PartOf(state *bookmarks.State, selected []spec.Stream, follows bool) (spec.
 	}
 	return part, nil
 }
+
+// Merged gives the names of the splits whose copies a run would finish, each with one of its streams.
+func Merged(state *bookmarks.State) map[string]string {
+	splits := map[string]string{}
+	for _, name := range state.Names() {
+		// The run reports a damaged bookmark.
+		if b, err := state.Get(name); err == nil && b.Memo.Split.IsMerged() && !b.Resync && b.Recopy == "" {
+			splits[b.Memo.Split.Part.Split] = name
+		}
+	}
+	return splits
+}
