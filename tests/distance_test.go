@@ -169,6 +169,23 @@ func TestLockedTableWithAReplicationKeyHoldsUpOnlyItself(t *testing.T) {
 	}
 }
 
+func TestLockedPartitionedTableHoldsUpOnlyItself(t *testing.T) {
+	t.Parallel()
+	harness.OnEach(t, []testserver.Flavor{testserver.MySQL57, testserver.MySQL84, testserver.MariaDB}, func(t *testing.T, p *harness.Pipeline) {
+		p.Exec(`CREATE TABLE plain (id INT PRIMARY KEY); CREATE TABLE parted LIKE plain; INSERT INTO plain VALUES (1); INSERT INTO parted VALUES (1);
+			ALTER TABLE parted PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (5), PARTITION high VALUES LESS THAN MAXVALUE)`)
+		p.SetMethod(logBased)
+		p.Run()
+		p.Exec("INSERT INTO plain VALUES (2); INSERT INTO parted VALUES (2)")
+		p.EditState("plain", harness.Bookmark{"resync": true})
+		locker := p.Server.Session(t)
+		execIn(t, locker, "LOCK TABLES "+p.Database+".parted WRITE")
+		p.Run().AssertSent("plain", 2, 0)
+		execIn(t, locker, "UNLOCK TABLES")
+		p.AssertEqualsSource("plain", "parted")
+	})
+}
+
 func TestProxyThatHangsUpOnStatementsSentTogether(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, testserver.Shared(t, testserver.MariaDB))

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -22,9 +23,7 @@ func (d *Dispatcher) FindEmptyPartitions(ctx context.Context) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	found, err := source.Ask(ctx, d.options.Source.LogPool(), func(conn *source.Conn) (map[*Table]partition.Empty, error) {
-		return findMoreEmpty(ctx, conn, tables)
-	})
+	found, err := findMoreEmpty(ctx, d.options.Source.LogPool(), tables)
 	if source.IsRefusal(err) || err == nil && len(found) == 0 {
 		return nil
 	} else if err != nil {
@@ -41,14 +40,23 @@ func (d *Dispatcher) FindEmptyPartitions(ctx context.Context) error {
 	return err
 }
 
-// findMoreEmpty leaves out the tables of which it learns nothing new.
-func findMoreEmpty(ctx context.Context, conn *source.Conn, tables []*Table) (map[*Table]partition.Empty, error) {
-	partitionings, err := conn.Partitionings(ctx, namesOf(tables))
+// findMoreEmpty leaves out the tables of which it learns nothing new, and those that are locked, since the whole intake waits for it.
+func findMoreEmpty(ctx context.Context, pool *source.Pool, tables []*Table) (map[*Table]partition.Empty, error) {
+	partitionings, err := source.Ask(ctx, pool, func(conn *source.Conn) (map[table.Name]source.Partitioning, error) {
+		return conn.Partitionings(ctx, namesOf(tables))
+	})
 	found := map[*Table]partition.Empty{}
 	for i := 0; err == nil && i < len(tables); i++ {
 		var empty partition.Empty
 		t := tables[i]
-		if empty, err = partition.Find(ctx, conn, t.work.Shape.Table, partitionings[t.name]); !t.empty.Covers(&empty) {
+		empty, err = source.Ask(ctx, pool, func(conn *source.Conn) (partition.Empty, error) {
+			return source.Briefly(ctx, func(ctx context.Context) (partition.Empty, error) {
+				return partition.Find(ctx, conn, t.work.Shape.Table, partitionings[t.name])
+			})
+		})
+		if errors.Is(err, source.ErrHeldUp) {
+			err = nil
+		} else if !t.empty.Covers(&empty) {
 			found[t] = empty
 		}
 	}

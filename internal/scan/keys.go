@@ -88,7 +88,7 @@ func answerQuiet(ctx context.Context, pool *source.Pool, questions []*KeyQuestio
 	answers, err := askPastLocks(ctx, pool, queries)
 	for i, answer := range answers {
 		switch q := asked[i]; {
-		case errors.Is(answer.Err, ErrLocked) && !q.MustWait:
+		case errors.Is(answer.Err, source.ErrHeldUp) && !q.MustWait:
 			q.IsLocked = true
 		// After an error the table's own query meets it again.
 		case len(answer.Rows) == 0, answer.Rows[0].Int(0) == 1, answer.Rows[0].Int(1) == 0 && q.mayHaveFallen():

@@ -3,19 +3,16 @@ package scan
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"time"
 
 	"tap-mysql/internal/source"
 )
 
 // ErrLocked says that a table gave no answer, and was passed over so that the others could go on.
-var ErrLocked = errors.New("the table is locked or slow to answer, so it waits while the other streams go on")
+var ErrLocked = fmt.Errorf("%w, so it waits while the other streams go on", source.ErrHeldUp)
 
-// lockPatience is how long a quick query may take before its table counts as locked.
-const lockPatience = 3 * time.Second
-
-// askPastLocks is QueryEach for quick queries on one table each. One that takes long has ErrLocked for its answer.
+// askPastLocks is QueryEach for quick queries on one table each. One that takes long has source.ErrHeldUp for its answer.
 func askPastLocks(ctx context.Context, pool *source.Pool, queries []string) (all []source.Answer, err error) {
 	for len(all) < len(queries) {
 		var flight source.Flight
@@ -23,8 +20,8 @@ func askPastLocks(ctx context.Context, pool *source.Pool, queries []string) (all
 		if full := slices.IndexFunc(some, func(sql string) bool { return !flight.Takes(sql) }); full >= 0 {
 			some = some[:full]
 		}
-		answers, err := briefly(ctx, func(ctx context.Context) ([]source.Answer, error) { return pool.QueryEach(ctx, some) })
-		if errors.Is(err, ErrLocked) {
+		answers, err := source.Briefly(ctx, func(ctx context.Context) ([]source.Answer, error) { return pool.QueryEach(ctx, some) })
+		if errors.Is(err, source.ErrHeldUp) {
 			answers, err = askOneByOne(ctx, pool, some)
 		}
 		if err != nil {
@@ -41,22 +38,11 @@ func askOneByOne(ctx context.Context, pool *source.Pool, queries []string) ([]so
 	for i, sql := range queries {
 		a := &answers[i]
 		a.Rows, a.Err = source.Ask(ctx, pool, func(conn *source.Conn) ([]source.Row, error) {
-			return briefly(ctx, func(ctx context.Context) ([]source.Row, error) { return conn.Query(ctx, sql) })
+			return source.Briefly(ctx, func(ctx context.Context) ([]source.Row, error) { return conn.Query(ctx, sql) })
 		})
-		if a.Err != nil && !errors.Is(a.Err, ErrLocked) && !source.IsRefusal(a.Err) {
+		if a.Err != nil && !errors.Is(a.Err, source.ErrHeldUp) && !source.IsRefusal(a.Err) {
 			return nil, a.Err
 		}
 	}
 	return answers, nil
-}
-
-func briefly[T any](ctx context.Context, ask func(context.Context) (T, error)) (T, error) {
-	limited, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(lockPatience, cancel).Stop()
-	answer, err := ask(limited)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		err = ErrLocked
-	}
-	return answer, err
 }
