@@ -32,11 +32,18 @@ func TestHugeValueTakesFourTimesItsSize(t *testing.T) {
 			p.SetMethod(logBased)
 			p.Run()
 			p.Exec("INSERT INTO t SELECT id, %s, 'after' FROM (SELECT 1 AS id UNION SELECT 2) ids", v.expression)
-			for path, state := range map[string]harness.State{"the log": p.State, "a copy": {}} {
-				peak := peakMemory(t, p, state, 2)
+			measure := func(path string, state harness.State, records int) {
+				peak := peakMemory(t, p, state, records)
 				if t.Logf("%s, %s from %s: %d MB", flavor, v.column, path, peak>>20); peak > 4*size {
 					t.Error("that is over four times its size")
 				}
+			}
+			measure("the log", p.State, 2)
+			measure("a copy", harness.State{}, 2)
+			// An update holds the value twice, which leaves no room for hex.
+			if v != blob {
+				p.Exec("UPDATE t SET note = 'changed' WHERE id = 1")
+				measure("an update", p.State, 3)
 			}
 			p.Exec("DROP TABLE t")
 			server.ResetLog(t)

@@ -63,6 +63,7 @@ func (d *dump) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	conn.ForetellSizes(func(start []byte) int { return 1 + int(rawEvent(start[1:]).size()) })
 	d.conn, d.received = conn, d.at.Pos
 	if d.received > math.MaxUint32 {
 		d.received = firstEvent

@@ -14,9 +14,10 @@ const (
 	Huge = 32 << 20
 )
 
-// Make gives a buffer of so many bytes. Before it makes a huge one it hands unused memory back, so that the two do not add up.
+// Make gives a buffer of so many bytes. Before it makes a huge one, or that for the first frame of a huge packet, it hands unused
+// memory back, so that the two do not add up.
 func Make(size int) []byte {
-	if size >= Huge {
+	if size >= Huge/2 {
 		debug.FreeOSMemory()
 	}
 	return make([]byte, size)

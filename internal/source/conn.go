@@ -70,6 +70,9 @@ func (c *Conn) Command(payload []byte) error {
 	return c.send(context.Background(), payload)
 }
 
+// ForetellSizes gives a way to tell the size of a packet of over 16 MB from its start, which saves memory.
+func (c *Conn) ForetellSizes(sizeOf func(start []byte) int) { c.packets.sizeOf = sizeOf }
+
 // ReadPacket gives the next packet, which is never empty and is valid until the next call. An error packet
 // becomes an error. After ErrSilent or the end of ctx the connection stays open and nothing is lost, so the
 // call can be repeated. A silence of 0 is no limit.

@@ -31,6 +31,8 @@ type packets struct {
 	sequence   byte
 	lastSize   int
 	interrupts sync.WaitGroup
+	// sizeOf, if it is set, tells a packet's size from its first frame.
+	sizeOf func(frame []byte) int
 }
 
 func newPackets(conn net.Conn) *packets {
@@ -46,6 +48,9 @@ func (p *packets) read(ctx context.Context, silence time.Duration) ([]byte, erro
 	}
 	span, frames := 0, 0
 	for size := fullFrame; size == fullFrame; frames++ {
+		if frames == 1 && p.sizeOf != nil {
+			p.reserve(p.sizeOf(p.buffer[p.start+headerSize : p.start+span]))
+		}
 		if p.end-p.start < span+headerSize {
 			if err := p.fill(ctx, span+headerSize, silence); err != nil {
 				return nil, err
@@ -101,9 +106,19 @@ func (p *packets) fill(ctx context.Context, need int, silence time.Duration) err
 	return nil
 }
 
+// reserve makes room for a packet of several frames at once. A buffer that grows with them is there twice at its last step.
+func (p *packets) reserve(size int) {
+	if need := min(size+(size/fullFrame+1)*headerSize, maxPacket); need > len(p.buffer) {
+		p.moveTo(room.Make(need))
+	}
+}
+
 // makeRoom moves the unread bytes to the front of a buffer that suits the packet at hand.
 func (p *packets) makeRoom(need int) {
 	switch {
+	case need > len(p.buffer) && need > fullFrame && need < 8*fullFrame:
+		// For a few frames, a copy for each is cheaper than memory to spare.
+		p.moveTo(room.Make(need + bufferSize))
 	case need > len(p.buffer):
 		p.moveTo(room.Make(min(need+need/4, maxPacket)))
 	case len(p.buffer) > keptBufferSize && max(need, p.lastSize) <= bufferSize:
