@@ -31,11 +31,12 @@ func BenchmarkOrders(b *testing.B) {
 		settings  settings
 		dumpFlags []string
 	}{{"with the default settings, which use TLS", nil, nil}, {"without TLS", noTLS, []string{"--ssl-mode=DISABLED"}}} {
-		ours := s.threeMethods(start, transport.settings, million)
-		took := timeInTurn(b, rounds, append(ours, s.mysqldump("orders", transport.dumpFlags...))...)
-		heading("One million orders, "+transport.name, timedColumns("Against mysqldump")...)
+		commands := append(s.threeMethods(start, transport.settings, million), s.mysqldump("orders", transport.dumpFlags...))
+		// The copies differ by less than the machine's own swings.
+		took := timeInTurn(b, 2*rounds+1, commands...)
+		heading("One million orders, "+transport.name, timedColumns("The server's CPU seconds", "Against mysqldump")...)
 		for i, name := range []string{fullTable, incremental, logBased, "mysqldump"} {
-			row(name, took[i], ratio(took[i], took[3]))
+			row(name, took[i], s.serverSeconds(commands[i]), ratio(took[i], took[3]))
 		}
 	}
 	skip := s.tap("digits", logBased, unselected, noTLS)

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"tap-mysql/internal/testserver"
@@ -126,6 +127,24 @@ schema.history.internal.file.filename=%[5]s/history
 	return func() *exec.Cmd {
 		return exec.Command("java", "-cp", classPath, "ReadLog", properties, strconv.Itoa(rows))
 	}
+}
+
+// serverSeconds gives the CPU time that a command costs the server, as the mean of some runs.
+func (s source) serverSeconds(c command) string {
+	pid, err := os.ReadFile(s.Value(s.b, "SELECT @@pid_file"))
+	s.check(err)
+	used := func() float64 {
+		const userField, ticksInSecond = 13, 100
+		stat, err := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/stat")
+		s.check(err)
+		var user, system float64
+		_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[userField:], " "), &user, &system)
+		s.check(err)
+		return (user + system) / ticksInSecond
+	}
+	before := used()
+	timeInTurn(s.b, rounds, c)
+	return fmt.Sprintf("%.2f", (used()-before)/rounds)
 }
 
 func (s source) run(program string, args ...string) {

@@ -57,12 +57,15 @@ func BenchmarkHugeValue(b *testing.B) {
 		{"LONGBLOB", fmt.Sprintf("REPEAT(UNHEX(MD5(1)), %d)", size/16)},
 		{"JSON", fmt.Sprintf("JSON_OBJECT('text', REPEAT(MD5(1), %d))", size/32)},
 	} {
-		s.exec("DROP TABLE IF EXISTS huge; CREATE TABLE huge (id INT PRIMARY KEY, body " + value[0] + ")")
-		_, start := expectRows(b, s.released(s.tap("huge", logBased, nil, nil)), 0)
-		s.exec("INSERT INTO huge VALUES (1, " + value[1] + ")")
-		tap := s.tap("huge", logBased, start.state, settings{"max_record_bytes": 1 << 30})
-		took, _ := expectRows(b, tap, 1)
-		before, _ := expectRows(b, s.released(tap), 1)
-		row(value[0], took, fmt.Sprint(before.peakMB))
+		s.exec("DROP TABLE IF EXISTS huge; CREATE TABLE huge (id INT PRIMARY KEY, n INT, body " + value[0] + ")")
+		_, printed := expectRows(b, s.released(s.tap("huge", logBased, nil, nil)), 0)
+		for _, change := range [][2]string{{"inserted", "INSERT INTO huge VALUES (1, 1, " + value[1] + ")"}, {"in an updated row", "UPDATE huge SET n = 2"}} {
+			s.exec(change[1])
+			tap := s.tap("huge", logBased, printed.state, settings{"max_record_bytes": 1 << 30})
+			took, _ := expectRows(b, tap, 1)
+			var before timing
+			before, printed = expectRows(b, s.released(tap), 1)
+			row(value[0]+", "+change[0], took, fmt.Sprint(before.peakMB))
+		}
 	}
 }
