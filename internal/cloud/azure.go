@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 
@@ -18,7 +19,9 @@ import (
 )
 
 func openAzure(root store.Root) (store.Client, error) {
-	client, err := azureContainer(root.Bucket, &container.ClientOptions{ClientOptions: policy.ClientOptions{Retry: policy.RetryOptions{MaxRetries: -1}}})
+	client, err := azureContainer(root.Bucket, &container.ClientOptions{ClientOptions: policy.ClientOptions{
+		Retry: policy.RetryOptions{MaxRetries: -1}, PerCallPolicies: []policy.Policy{azureReceipt{}},
+	}})
 	if err != nil {
 		return nil, err
 	}
@@ -34,9 +37,9 @@ func openAzure(root store.Root) (store.Client, error) {
 // azureContainer logs in with the variables that Azure's own command line reads. No error quotes them.
 func azureContainer(name string, options *container.ClientOptions) (*container.Client, error) {
 	if text := os.Getenv("AZURE_STORAGE_CONNECTION_STRING"); text != "" {
-		client, err := container.NewClientFromConnectionString(strings.TrimSpace(text), name, options)
+		client, err := container.NewClientFromConnectionString(tidyConnectionString(text), name, options)
 		if err != nil {
-			return nil, errors.New("AZURE_STORAGE_CONNECTION_STRING lacks the account or a valid key; copy it again")
+			return nil, errors.New("AZURE_STORAGE_CONNECTION_STRING needs AccountName with a valid AccountKey, or BlobEndpoint with SharedAccessSignature; copy it again")
 		}
 		return client, nil
 	}
@@ -45,7 +48,7 @@ func azureContainer(name string, options *container.ClientOptions) (*container.C
 	if service.AccountName == "" {
 		return nil, errors.New("no account is named; set AZURE_STORAGE_ACCOUNT, or AZURE_STORAGE_CONNECTION_STRING")
 	}
-	signature := strings.TrimPrefix(service.SASToken, "?")
+	signature := tidySignature(service.SASToken)
 	service.SASToken = ""
 	account, err := azureblob.NewServiceURL(service)
 	if err != nil {
@@ -65,23 +68,60 @@ func azureContainer(name string, options *container.ClientOptions) (*container.C
 	if err != nil {
 		return nil, noCredentials(err)
 	}
-	return container.NewClient(address, azureLogin{identity}, options)
+	return container.NewClient(address, &azureLogin{source: identity}, options)
+}
+
+// padding is what a copy, or a file of variables, leaves around a value.
+const padding = " \t\r\n\"'"
+
+// tidyConnectionString is needed because the SDK skips a field whose name is not exact. Without BlobEndpoint it would go to another host.
+func tidyConnectionString(text string) string {
+	var fields []string
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' || r == '\n' }) {
+		name, value, _ := strings.Cut(field, "=")
+		name, value = strings.Trim(name, padding), strings.Trim(value, padding)
+		if strings.EqualFold(name, "SharedAccessSignature") {
+			value = tidySignature(value)
+		}
+		for _, known := range []string{"DefaultEndpointsProtocol", "AccountName", "AccountKey", "EndpointSuffix", "BlobEndpoint", "SharedAccessSignature"} {
+			if strings.EqualFold(name, known) && value != "" {
+				fields = append(fields, known+"="+value)
+			}
+		}
+	}
+	return strings.Join(fields, ";")
+}
+
+// tidySignature also takes the whole URL, which the portal shows beside the token.
+func tidySignature(text string) string {
+	return strings.Trim(text[strings.IndexByte(text, '?')+1:], padding)
+}
+
+// azureReceipt refuses a success that is not Azure's, in which blob would follow a nil pointer.
+type azureReceipt struct{}
+
+func (azureReceipt) Do(request *policy.Request) (*http.Response, error) {
+	response, err := request.Next()
+	if err == nil && response.StatusCode/100 == 2 && response.Header.Get("X-Ms-Request-Id") == "" {
+		_ = response.Body.Close()
+		return nil, errNoStore
+	}
+	return response, err
 }
 
 func answerOfAzure(err error) error {
 	if response, is := errors.AsType[*azcore.ResponseError](err); is {
-		return &refusal{status: response.StatusCode, code: response.ErrorCode}
+		return &refusal{status: response.StatusCode, code: response.ErrorCode, isOfAbsentObject: response.ErrorCode == "BlobNotFound"}
 	}
 	return nil
 }
 
-// azureLogin tells a lack of credentials from a failure that may pass.
-type azureLogin struct{ source azcore.TokenCredential }
+type azureLogin struct {
+	source azcore.TokenCredential
+	login  login
+}
 
-func (l azureLogin) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+func (l *azureLogin) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	token, err := l.source.GetToken(ctx, options)
-	if err != nil {
-		return token, noCredentials(err)
-	}
-	return token, nil
+	return token, l.login.note(err)
 }

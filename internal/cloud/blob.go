@@ -40,12 +40,12 @@ func (b *blobBucket) Upload(ctx context.Context, key string, body *io.SectionRea
 	return b.explain(b.bucket.Upload(ctx, key, body, &blob.WriterOptions{ContentType: "application/octet-stream", MaxConcurrency: 2}))
 }
 
-func (b *blobBucket) Download(ctx context.Context, key string) (io.ReadCloser, int64, error) {
+func (b *blobBucket) Download(ctx context.Context, key string) (io.ReadCloser, error) {
 	content, err := b.bucket.NewReader(ctx, key, nil)
 	if err != nil {
-		return nil, 0, b.explain(err)
+		return nil, b.explain(err)
 	}
-	return download{content}, content.Size(), nil
+	return download{content}, nil
 }
 
 // download takes blob's stack trace off the error of a read.

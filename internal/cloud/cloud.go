@@ -6,6 +6,7 @@ package cloud
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"tap-mysql/internal/store"
 )
@@ -27,6 +29,8 @@ type refusal struct {
 	status int
 	// code is the provider's word for the cause. The rest of its answer may quote the request's signature.
 	code string
+	// isOfAbsentObject is not set for a missing bucket, nor for the 404 of a gateway that has lost its store.
+	isOfAbsentObject bool
 }
 
 func (r *refusal) Error() string {
@@ -37,8 +41,8 @@ func (r *refusal) Is(target error) bool {
 	// An answer that began as a success was cut short.
 	mayPass := r.status < http.StatusMultipleChoices || r.status >= 500 && r.status != http.StatusNotImplemented ||
 		r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout ||
-		r.code == "RequestTimeout" || r.code == "IncompleteBody" || r.code == "BadDigest" || r.code == "NoSuchUpload"
-	return target == fs.ErrNotExist && r.status == http.StatusNotFound && !mayPass || target == store.ErrRefused && !mayPass
+		r.code == "RequestTimeout" || r.code == "IncompleteBody" || r.code == "BadDigest" || r.code == "NoSuchUpload" || r.code == "OperationAborted"
+	return target == fs.ErrNotExist && r.isOfAbsentObject || target == store.ErrRefused && !mayPass
 }
 
 // lastingError is a failure that no further attempt would mend.
@@ -48,26 +52,57 @@ func (e *lastingError) Error() string { return e.text }
 
 func (*lastingError) Is(target error) bool { return target == store.ErrRefused }
 
+// errNoStore is for a success that lacks what every store's has. A console or a login page says 200 to anything.
+var errNoStore = &lastingError{"the endpoint answered, but not as an object store does"}
+
 func noCredentials(cause error) error {
 	return &lastingError{fmt.Sprintf("there are no credentials (%v)", cause)}
+}
+
+// login tells a lack of credentials from a failure to renew them, which may pass.
+type login struct{ hasWorked atomic.Bool }
+
+// note takes the outcome of each request for credentials.
+func (l *login) note(err error) error {
+	if err == nil {
+		l.hasWorked.Store(true)
+		return nil
+	} else if l.hasWorked.Load() {
+		return &renewalError{err.Error()}
+	}
+	return noCredentials(err)
+}
+
+// renewalError hides its cause, whose status is not the store's.
+type renewalError struct{ cause string }
+
+func (e *renewalError) Error() string {
+	return "the credentials could not be renewed (" + e.cause + ")"
 }
 
 // unanswered explains a request that got no answer. It leaves out the URL, which may hold a token.
 func unanswered(err error) error {
 	if lasting, is := errors.AsType[*lastingError](err); is {
 		return lasting
+	} else if renewal, is := errors.AsType[*renewalError](err); is {
+		return renewal
 	}
 	if failure, hasURL := errors.AsType[*url.Error](err); hasURL {
 		err = failure.Err
 	}
 	if lookup, isLookup := errors.AsType[*net.DNSError](err); isLookup && lookup.IsNotFound {
 		return &lastingError{lookup.Error()}
+	} else if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return &lastingError{err.Error() + "; for a private authority, set SSL_CERT_FILE to its certificate"}
+	} else if errors.Is(err, http.ErrSchemeMismatch) {
+		return &lastingError{"the endpoint has no TLS; write it with http://"}
 	}
 	return err
 }
 
 // parseEndpoint checks a store's URL, and gives it with no slash at its end.
 func parseEndpoint(setting, text string) (string, error) {
+	text = strings.TrimSpace(text)
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" {
 		return "", fmt.Errorf("%s is not the URL of a store; write it as https://HOST:PORT", setting)

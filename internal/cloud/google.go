@@ -1,15 +1,18 @@
 package cloud
 
 import (
+	"bytes"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
@@ -24,6 +27,7 @@ type googleBucket struct {
 	objects string
 	// tokens is nil for an emulator.
 	tokens oauth2.TokenSource
+	login  login
 }
 
 func openGoogle(root store.Root) (_ store.Client, err error) {
@@ -35,7 +39,9 @@ func openGoogle(root store.Root) (_ store.Client, err error) {
 		g.endpoint, err = parseEndpoint("STORAGE_EMULATOR_HOST", emulator)
 		return g, err
 	}
-	if g.tokens, err = google.DefaultTokenSource(context.Background(), "https://www.googleapis.com/auth/devstorage.read_write"); err != nil {
+	// The request for a token does not end with the request that needs it, so it has a limit of its own.
+	limited := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Timeout: 30 * time.Second})
+	if g.tokens, err = google.DefaultTokenSource(limited, "https://www.googleapis.com/auth/devstorage.read_write"); err != nil {
 		return nil, noCredentials(err)
 	}
 	return g, nil
@@ -58,15 +64,46 @@ func (g *googleBucket) Upload(ctx context.Context, key string, body *io.SectionR
 	request.Body, request.ContentLength = io.NopCloser(body), body.Size()
 	request.Header.Set("Content-Type", "application/octet-stream")
 	request.Header.Set("X-Goog-Hash", "md5="+base64.StdEncoding.EncodeToString(digest.Sum(nil)))
-	return finish(send(request))
+	response, err := send(request)
+	if err != nil {
+		return err
+	}
+	var stored googleObject
+	if err := decode(response, &stored); err != nil {
+		return err
+	} else if stored.Name != key {
+		return errNoStore
+	} else if stored.size() != body.Size() {
+		return fmt.Errorf("the store kept %d bytes of %d", stored.size(), body.Size())
+	}
+	return nil
 }
 
-func (g *googleBucket) Download(ctx context.Context, key string) (io.ReadCloser, int64, error) {
+type googleObject struct {
+	Name string      `json:"name"`
+	Size json.Number `json:"size"`
+}
+
+func (o googleObject) size() int64 {
+	size, _ := o.Size.Int64() // The size of an empty object may be left out.
+	return size
+}
+
+func (g *googleBucket) Download(ctx context.Context, key string) (io.ReadCloser, error) {
 	response, err := g.ask(ctx, http.MethodGet, g.objects+"/"+url.PathEscape(key), url.Values{"alt": {"media"}})
 	if err != nil {
-		return nil, 0, err
+		return nil, err
+	} else if response.Header.Get("X-Goog-Generation") == "" {
+		_ = response.Body.Close()
+		return nil, errNoStore
 	}
-	return response.Body, max(response.ContentLength, 0), nil
+	return response.Body, nil
+}
+
+type googleListing struct {
+	Kind          string         `json:"kind"`
+	Items         []googleObject `json:"items"`
+	NextPageToken string         `json:"nextPageToken"`
 }
 
 func (g *googleBucket) List(ctx context.Context, prefix, marker string) (page []store.Object, next string, err error) {
@@ -78,24 +115,22 @@ func (g *googleBucket) List(ctx context.Context, prefix, marker string) (page []
 	if err != nil {
 		return nil, "", err
 	}
-	defer response.Body.Close()
-	var listing struct {
-		Items []struct {
-			Name string      `json:"name"`
-			Size json.Number `json:"size"`
-		} `json:"items"`
-		NextPageToken string `json:"nextPageToken"`
+	var listing googleListing
+	if err = decode(response, &listing); err == nil && listing.Kind != "storage#objects" {
+		err = errNoStore
 	}
-	err = json.NewDecoder(response.Body).Decode(&listing)
 	for _, object := range listing.Items {
-		size, _ := object.Size.Int64() // The size of an empty object may be left out.
-		page = append(page, store.Object{Name: object.Name, Size: size})
+		page = append(page, store.Object{Name: object.Name, Size: object.size()})
 	}
 	return page, listing.NextPageToken, err
 }
 
 func (g *googleBucket) Delete(ctx context.Context, key string) error {
-	return finish(g.ask(ctx, http.MethodDelete, g.objects+"/"+url.PathEscape(key), nil))
+	response, err := g.ask(ctx, http.MethodDelete, g.objects+"/"+url.PathEscape(key), nil)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 func (g *googleBucket) request(ctx context.Context, method, path string, query url.Values) (*http.Request, error) {
@@ -106,8 +141,8 @@ func (g *googleBucket) request(ctx context.Context, method, path string, query u
 	request.URL.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	if g.tokens != nil {
 		token, err := g.tokens.Token()
-		if err != nil {
-			return nil, noCredentials(err)
+		if err := g.login.note(err); err != nil {
+			return nil, err
 		}
 		token.SetAuthHeader(request)
 	}
@@ -139,19 +174,23 @@ func send(request *http.Request) (*http.Response, error) {
 			} `json:"errors"`
 		} `json:"error"`
 	}
-	_ = json.NewDecoder(response.Body).Decode(&explanation) // The status serves without it.
+	// The status serves without the text.
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	_ = json.Unmarshal(text, &explanation)
 	answer := &refusal{status: response.StatusCode}
+	answer.isOfAbsentObject = answer.status == http.StatusNotFound && !bytes.Contains(text, []byte("bucket does not exist"))
 	if causes := explanation.Error.Errors; len(causes) > 0 {
 		answer.code = causes[0].Reason
 	}
 	return nil, answer
 }
 
-// finish is for a request whose status says all.
-func finish(response *http.Response, err error) error {
-	if err != nil {
-		return err
+// decode tells an answer that was cut from one that is no JSON.
+func decode[T googleObject | googleListing](response *http.Response, into *T) error {
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err == nil && json.Unmarshal(text, into) != nil {
+		return errNoStore
 	}
-	_, _ = io.Copy(io.Discard, response.Body) // The connection can then be used again.
-	return response.Body.Close()
+	return err
 }

@@ -151,10 +151,7 @@ func (l *Lake) writeMarker(highest int64) error {
 }
 
 func (l *Lake) put(name string, data []byte) error {
-	if err := l.lock.check(); err != nil {
-		return err
-	}
-	return l.store.Put(l.ctx, name, data)
+	return l.lock.guard(l.ctx, func(ctx context.Context) error { return l.store.Put(ctx, name, data) })
 }
 
 // Close lets other runs in.
@@ -226,8 +223,5 @@ func (f *file) publishAs(end string) error {
 	if err := f.writer.Close(); err != nil {
 		return err
 	}
-	if err := f.lake.lock.check(); err != nil {
-		return err
-	}
-	return f.draft.Publish(f.lake.ctx, f.start+"-"+end+".parquet")
+	return f.lake.lock.guard(f.lake.ctx, func(ctx context.Context) error { return f.draft.Publish(ctx, f.start+"-"+end+".parquet") })
 }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,8 +23,8 @@ import (
 
 // lock keeps other runs out of a lake. Only the parts of a split share it.
 type lock interface {
-	// check comes before each write, and fails if another run may have the lake by now.
-	check() error
+	// guard makes a write. It fails, and ends the write and its retries, as soon as another run may have the lake.
+	guard(ctx context.Context, write func(context.Context) error) error
 	release()
 }
 
@@ -59,7 +61,9 @@ func lockFolder(ctx context.Context, s *store.Store, isShared bool) (lock, error
 	return nil, inUse(s)
 }
 
-func (folderLock) check() error { return nil }
+func (folderLock) guard(ctx context.Context, write func(context.Context) error) error {
+	return write(ctx)
+}
 
 func (l folderLock) release() { _ = l.file.Close() }
 
@@ -89,10 +93,12 @@ func takeLease(ctx context.Context, s *store.Store, isShared bool) (lock, error)
 	if isShared {
 		kind = "part-"
 	}
-	l := &lease{store: s, name: path.Join(leaseFolder, kind+rand.Text()), ended: make(chan struct{}), renewed: time.Now()}
+	l := &lease{store: s, name: path.Join(leaseFolder, kind+rand.Text()), ended: make(chan struct{})}
 	if err := s.Put(ctx, l.name, []byte("0")); err != nil {
 		return nil, err
 	}
+	// However long that took, a run that has watched the lease meanwhile has one of its own, which awaitOthers finds.
+	l.renewed = time.Now()
 	var renewing context.Context
 	renewing, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go l.renew(renewing)
@@ -122,6 +128,9 @@ func (l *lease) awaitOthers(ctx context.Context, isShared bool) error {
 	objects, err := l.store.List(ctx, leaseFolder)
 	if err != nil {
 		return err
+	} else if !slices.ContainsFunc(objects, func(o store.Object) bool { return o.Name == l.name }) {
+		return fmt.Errorf("the store does not list %s, which it has just taken, so it cannot keep two runs apart; "+
+			"check the endpoint, and take away any cache before it", l.store.Place(l.name))
 	}
 	others := map[string]string{}
 	for _, object := range objects {
@@ -170,6 +179,24 @@ func (l *lease) watch(ctx context.Context, others map[string]string) error {
 		}
 	}
 	return nil
+}
+
+func (l *lease) guard(ctx context.Context, write func(context.Context) error) error {
+	if err := l.check(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for l.check() == nil {
+			if retry.Pause(ctx, leaseTerm/100) != nil {
+				return
+			}
+		}
+	}()
+	err := write(ctx)
+	return cmp.Or(l.check(), err)
 }
 
 // check also goes by the wall clock, since the other stands still while a machine sleeps.

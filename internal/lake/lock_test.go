@@ -1,8 +1,12 @@
 package lake
 
 import (
+	"context"
+	"errors"
+	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,13 +19,13 @@ func newStore(t *testing.T) *store.Store {
 	return store.InFolder(store.Root{Scheme: "file", Path: t.TempDir()}, store.Handed)
 }
 
-func mustLease(t *testing.T, s *store.Store, isShared bool) lock {
+func mustLease(t *testing.T, s *store.Store, isShared bool) *lease {
 	t.Helper()
 	l, err := takeLease(t.Context(), s, isShared)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return l
+	return l.(*lease)
 }
 
 func TestOnlyPartsShareALease(t *testing.T) {
@@ -52,7 +56,7 @@ func TestOnlyPartsShareALease(t *testing.T) {
 func TestLeaseOfAKilledRunIsTakenOnlyAfterThatHasStoppedWriting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStore(t)
-		killed := mustLease(t, s, false).(*lease)
+		killed := mustLease(t, s, false)
 		killed.stop()
 		defer mustLease(t, s, false).release()
 		if killed.check() == nil {
@@ -77,6 +81,74 @@ func TestLeaseThatCouldNotBeRenewedStaysLost(t *testing.T) {
 			t.Error("the run goes on writing")
 		}
 	})
+}
+
+// fickleClient is a bucket that can be down. It knows only the last object that it took.
+type fickleClient struct {
+	store.Client
+	upFrom  atomic.Pointer[time.Time]
+	last    atomic.Pointer[string]
+	isStale bool
+}
+
+func (c *fickleClient) goDown(length time.Duration) { c.upFrom.Store(new(time.Now().Add(length))) }
+
+func (c *fickleClient) Upload(_ context.Context, key string, _ *io.SectionReader) error {
+	if from := c.upFrom.Load(); from != nil && time.Now().Before(*from) {
+		return errors.New("it is down")
+	}
+	c.last.Store(&key)
+	return nil
+}
+
+func (c *fickleClient) List(context.Context, string, string) ([]store.Object, string, error) {
+	if c.isStale {
+		return nil, "", nil
+	}
+	return []store.Object{{Name: *c.last.Load()}}, "", nil
+}
+
+func (*fickleClient) Delete(context.Context, string) error { return nil }
+
+func (*fickleClient) Advice() string { return "" }
+
+func (c *fickleClient) open() *store.Store {
+	return store.InBucket(store.Root{Scheme: "s3", Bucket: "b"}, c)
+}
+
+// A late marker would replace the next run's, whose rows would then outrank all later ones.
+func TestWriteIsNotTriedAgainOnceTheLeaseIsLost(t *testing.T) {
+	for outage, isLost := range map[time.Duration]bool{leaseTerm / 3: false, leaseTerm * 3 / 2: true} {
+		synctest.Test(t, func(t *testing.T) {
+			client := &fickleClient{}
+			s := client.open()
+			l := &Lake{ctx: t.Context(), store: s, lock: mustLease(t, s, false)}
+			defer l.Close()
+			client.goDown(outage)
+			err := l.writeMarker(1)
+			if isLost != (err != nil) || isLost && (!strings.Contains(err.Error(), "could not be renewed") || *client.last.Load() == markerName) {
+				t.Errorf("after %s: got %v, and the last write was of %s", outage, err, *client.last.Load())
+			}
+		})
+	}
+}
+
+func TestLeaseOutlastsAStoreThatIsDownAtTheStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := &fickleClient{}
+		client.goDown(leaseTerm)
+		l := mustLease(t, client.open(), false)
+		defer l.release()
+		if err := l.check(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestLeaseNeedsAListingThatIsUpToDate(t *testing.T) {
+	if _, err := takeLease(t.Context(), (&fickleClient{isStale: true}).open(), false); err == nil || !strings.Contains(err.Error(), "does not list") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestStreamsHaveFoldersOfTheirOwn(t *testing.T) {

@@ -56,7 +56,7 @@ func (l *Lake) noteMember(t *table, member spec.Member, layoutID string) error {
 		if earlier == layoutID {
 			continue
 		}
-		if err := l.store.Remove(l.ctx, nameOf(earlier)); err != nil {
+		if err := l.lock.guard(l.ctx, func(ctx context.Context) error { return l.store.Remove(ctx, nameOf(earlier)) }); err != nil {
 			return err
 		}
 	}

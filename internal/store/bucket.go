@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path"
 	"strings"
 	"time"
 
@@ -18,8 +17,7 @@ import (
 type Client interface {
 	// Upload leaves no object unless it stores the whole body.
 	Upload(ctx context.Context, key string, body *io.SectionReader) error
-	// Download gives an object's size with its content.
-	Download(ctx context.Context, key string) (content io.ReadCloser, size int64, err error)
+	Download(ctx context.Context, key string) (io.ReadCloser, error)
 	// List gives one page of objects under their keys. The marker is empty before the first page, and next after the last.
 	List(ctx context.Context, prefix, marker string) (page []Object, next string, err error)
 	Delete(ctx context.Context, key string) error
@@ -46,15 +44,18 @@ type bucket struct {
 	prefix string
 	client Client
 	policy retry.Policy
-	// silence is how long a request may take, beyond the time for its bytes at slowestRate.
-	silence time.Duration
 }
 
-const slowestRate = 100 << 10 // bytes a second
+const (
+	// silence is how long a request may go with no byte moved.
+	silence = time.Minute
+	// A client reads up to readAhead bytes of an upload before it has sent them. They are given time at slowestRate, in bytes a second.
+	readAhead, slowestRate = 32 << 20, 100 << 10
+)
 
 func newBucket(prefix string, client Client) *bucket {
-	return &bucket{prefix: prefix, client: client, silence: 2 * time.Minute, policy: retry.Policy{
-		Attempts: 5, Patience: time.Minute,
+	return &bucket{prefix: prefix, client: client, policy: retry.Policy{
+		Attempts: 3, Patience: time.Minute,
 		MayPass: func(err error) bool {
 			return !errors.Is(err, ErrRefused) && !errors.Is(err, fs.ErrNotExist) && !errors.As(err, new(*fs.PathError))
 		},
@@ -73,19 +74,35 @@ func (b *bucket) remedy(cause error) string {
 
 var errSilent = errors.New("the store did not answer in time")
 
-// do makes a request until it succeeds. The request calls expect once it knows how many bytes it has to move.
+// do makes a request until it succeeds. The request calls expect whenever it gets further, with the bytes to move until it next does.
 func (b *bucket) do(ctx context.Context, request func(ctx context.Context, expect func(bytes int64)) error) error {
 	return b.policy.Do(ctx, func() error {
 		attempt, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		timer := time.AfterFunc(b.silence, func() { cancel(errSilent) })
+		timer := time.AfterFunc(silence, func() { cancel(errSilent) })
 		defer timer.Stop()
-		err := request(attempt, func(bytes int64) { timer.Reset(b.silence + time.Duration(bytes/slowestRate)*time.Second) })
+		err := request(attempt, func(bytes int64) { timer.Reset(silence + time.Duration(bytes/slowestRate)*time.Second) })
 		if err != nil && attempt.Err() != nil {
 			return context.Cause(attempt)
 		}
 		return err
 	})
+}
+
+// watchedFile tells of each read and write.
+type watchedFile struct {
+	file  *os.File
+	onUse func()
+}
+
+func (w watchedFile) ReadAt(into []byte, at int64) (int, error) {
+	w.onUse()
+	return w.file.ReadAt(into, at)
+}
+
+func (w watchedFile) WriteAt(data []byte, at int64) (int, error) {
+	w.onUse()
+	return w.file.WriteAt(data, at)
 }
 
 func (b *bucket) draft() (*os.File, error) {
@@ -103,8 +120,8 @@ func (b *bucket) publish(ctx context.Context, draft *os.File, name string) error
 		return err
 	}
 	return b.do(ctx, func(ctx context.Context, expect func(int64)) error {
-		expect(size)
-		return b.client.Upload(ctx, path.Join(b.prefix, name), io.NewSectionReader(draft, 0, size))
+		body := watchedFile{draft, func() { expect(min(size, readAhead)) }}
+		return b.client.Upload(ctx, keyOf(b.prefix, name), io.NewSectionReader(body, 0, size))
 	})
 }
 
@@ -115,13 +132,12 @@ func (b *bucket) open(ctx context.Context, name string) (*File, error) {
 	}
 	var copied int64
 	err = b.do(ctx, func(ctx context.Context, expect func(int64)) error {
-		content, size, err := b.client.Download(ctx, path.Join(b.prefix, name))
+		content, err := b.client.Download(ctx, keyOf(b.prefix, name))
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		expect(size)
-		copied, err = io.Copy(io.NewOffsetWriter(file, 0), content)
+		copied, err = io.Copy(io.NewOffsetWriter(watchedFile{file, func() { expect(0) }}, 0), content)
 		return err
 	})
 	if err != nil {
@@ -137,11 +153,13 @@ func (b *bucket) list(ctx context.Context, folder string) (objects []Object, err
 		var page []Object
 		var next string
 		err := b.do(ctx, func(ctx context.Context, _ func(int64)) (err error) {
-			page, next, err = b.client.List(ctx, asPrefix(path.Join(b.prefix, folder)), marker)
+			page, next, err = b.client.List(ctx, asPrefix(keyOf(b.prefix, folder)), marker)
 			return err
 		})
 		if err != nil {
 			return nil, err
+		} else if next != "" && next == marker {
+			return nil, errors.New("the store gives the same page of a listing again and again")
 		}
 		for _, object := range page {
 			if !strings.HasSuffix(object.Name, "/") {
@@ -154,5 +172,5 @@ func (b *bucket) list(ctx context.Context, folder string) (objects []Object, err
 }
 
 func (b *bucket) remove(ctx context.Context, name string) error {
-	return b.do(ctx, func(ctx context.Context, _ func(int64)) error { return b.client.Delete(ctx, path.Join(b.prefix, name)) })
+	return b.do(ctx, func(ctx context.Context, _ func(int64)) error { return b.client.Delete(ctx, keyOf(b.prefix, name)) })
 }

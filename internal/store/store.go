@@ -71,8 +71,11 @@ func (r Root) Place(name string) string {
 	if r.IsLocal() {
 		return filepath.Join(r.Path, filepath.FromSlash(name))
 	}
-	return r.Scheme + "://" + path.Join(r.Bucket, r.Path, name)
+	return r.Scheme + "://" + path.Join(r.Bucket, keyOf(r.Path, name))
 }
+
+// keyOf gives an object's one spelling, whatever slashes and dots its name has.
+func keyOf(prefix, name string) string { return path.Join("/", prefix, name)[1:] }
 
 // URL gives a file's address for a BATCH message.
 func (r Root) URL(name string) string {
