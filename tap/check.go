@@ -41,6 +41,7 @@ func (t *Tap) check(ctx context.Context, c *checkup) (err error) {
 		c.warn("a sync would send nothing; check filter_dbs, the selection and the account's SELECT grants")
 	}
 	c.target()
+	c.bucket(ctx, t.config.Batch)
 	return c.streams(ctx)
 }
 

@@ -46,6 +46,13 @@ func testBatchesInBucket(t *testing.T, bucket *testserver.Bucket) {
 		p.Env, storage["endpoint"] = bucket.Env(bucket.Endpoint), proxy.Endpoint
 	}
 	p.Config["batch_config"] = map[string]any{"encoding": map[string]any{"format": "parquet"}, "storage": storage, "batch_size": 40}
+	for place, want := range map[string]string{bucket.Scheme + "://absent": "answered 404", root: "takes the login"} {
+		storage["root"] = place
+		if report := p.Command("check").Stdout; !bytes.Contains(report, []byte(want)) {
+			t.Errorf("the check of %s does not say %q:\n%s", place, want, report)
+		}
+	}
+	storage["root"] = root
 	proxy.UploadStatus.Store(http.StatusForbidden)
 	refused := p.TryRun()
 	refused.AssertFailed(1, "403 Forbidden", "may use it")
