@@ -2,6 +2,7 @@ package cloud_test
 
 import (
 	"cmp"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,9 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,10 +39,11 @@ func openAt(t *testing.T, scheme, endpoint string, env ...string) *store.Store {
 	return open(t, bucket.URL("x"), append(bucket.Env(endpoint), env...)...)
 }
 
-// inParts is the least that goes to S3 as a multipart upload.
+// inParts is the least that the SDK sends as a multipart upload.
 var inParts = make([]byte, 16<<20)
 
 func TestServerThatIsNoStoreIsNotBelieved(t *testing.T) {
+	cloud.SendLargeFilesInParts(t)
 	for _, page := range []struct{ kind, tag, text string }{
 		{"text/html", `"1"`, "<html><body>Log in</body></html>"}, {"application/json", "", "{}"}, {"text/plain", "", ""},
 	} {
@@ -84,6 +89,7 @@ func TestListingWithNoWayToItsRestFails(t *testing.T) {
 }
 
 func TestUploadInPartsIsSentAgainUntilItIsComplete(t *testing.T) {
+	cloud.SendLargeFilesInParts(t)
 	var completions, aborts atomic.Int64
 	s := openAt(t, "s3", mock(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -103,6 +109,16 @@ func TestUploadInPartsIsSentAgainUntilItIsComplete(t *testing.T) {
 	}))
 	if check(t, s.Put(t.Context(), "a", inParts)); completions.Load() != 3 || aborts.Load() != 2 {
 		t.Errorf("%d completions and %d aborts, want 3 and 2", completions.Load(), aborts.Load())
+	}
+}
+
+func TestLargeFileIsNotHeldInMemory(t *testing.T) {
+	s := openAt(t, "s3", mock(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("ETag", `"1"`) }))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	check(t, s.Put(t.Context(), "a", inParts))
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(len(inParts)/2) {
+		t.Errorf("the upload allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }
 
@@ -148,7 +164,10 @@ func TestEndpoints(t *testing.T) {
 	private.Config.ErrorLog = log.New(io.Discard, "", 0)
 	private.StartTLS()
 	defer private.Close()
-	assertFails(t, openAt(t, "s3", private.URL).Put(t.Context(), "a", []byte("x")), "unknown authority", "SSL_CERT_FILE")
+	assertFails(t, openAt(t, "s3", private.URL).Put(t.Context(), "a", []byte("x")), "unknown authority", "AWS_CA_BUNDLE")
+	bundle := filepath.Join(t.TempDir(), "authority.pem")
+	check(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw}), 0o600))
+	assertFails(t, openAt(t, "s3", private.URL, "AWS_CA_BUNDLE="+bundle).Put(t.Context(), "a", []byte("x")), "answered 404")
 }
 
 func TestConnectionStringsAsTheyArePasted(t *testing.T) {
@@ -170,4 +189,15 @@ func TestConnectionStringsAsTheyArePasted(t *testing.T) {
 			t.Errorf("%q gives %q", text, got.Load())
 		}
 	}
+}
+
+func TestEndpointOfAProfileIsUsed(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "config")
+	check(t, os.WriteFile(config, []byte("[default]\nendpoint_url = http://127.0.0.1/bucket\n"), 0o600))
+	openAt(t, "s3", "http://127.0.0.1") // It sets the other variables.
+	t.Setenv("AWS_CONFIG_FILE", config)
+	check(t, os.Unsetenv("AWS_ENDPOINT_URL"))
+	// The refusal shows that it was read, with no request that could go astray.
+	_, err := cloud.Open(store.Root{Scheme: "s3", Bucket: "bucket"})
+	assertFails(t, err, "has the bucket's name")
 }

@@ -21,7 +21,14 @@ type blobBucket struct {
 	// respelled are the printable characters that blob would store under another spelling, where no reader finds them.
 	respelled string
 	advice    string
+	// putWhole, if it is set, sends a file of up to largestWhole bytes straight from the disk.
+	putWhole func(ctx context.Context, key string, body *io.SectionReader) error
 }
+
+const contentType = "application/octet-stream"
+
+// largestWhole is above the size of a lake's files. An upload in parts through the S3 SDK takes about 100 MB of memory.
+var largestWhole int64 = 1 << 30
 
 func (b *blobBucket) Advice() string { return b.advice }
 
@@ -35,9 +42,11 @@ func (b *blobBucket) explain(err error) error {
 func (b *blobBucket) Upload(ctx context.Context, key string, body *io.SectionReader) error {
 	if strings.ContainsAny(key, b.respelled) || strings.ContainsFunc(key, unicode.IsControl) {
 		return &store.NameError{Unfit: b.respelled}
+	} else if b.putWhole != nil && body.Size() <= largestWhole {
+		return b.explain(b.putWhole(ctx, key, body))
 	}
 	// Each part that is under way is in memory.
-	return b.explain(b.bucket.Upload(ctx, key, body, &blob.WriterOptions{ContentType: "application/octet-stream", MaxConcurrency: 2}))
+	return b.explain(b.bucket.Upload(ctx, key, body, &blob.WriterOptions{ContentType: contentType, MaxConcurrency: 2}))
 }
 
 func (b *blobBucket) Download(ctx context.Context, key string) (io.ReadCloser, error) {

@@ -93,7 +93,7 @@ func unanswered(err error) error {
 	if lookup, isLookup := errors.AsType[*net.DNSError](err); isLookup && lookup.IsNotFound {
 		return &lastingError{lookup.Error()}
 	} else if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return &lastingError{err.Error() + "; for a private authority, set SSL_CERT_FILE to its certificate"}
+		return &lastingError{err.Error() + "; for a private authority, put its certificate into the file that SSL_CERT_FILE names, or for S3 AWS_CA_BUNDLE"}
 	} else if errors.Is(err, http.ErrSchemeMismatch) {
 		return &lastingError{"the endpoint has no TLS; write it with http://"}
 	}

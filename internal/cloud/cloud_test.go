@@ -68,7 +68,8 @@ func TestStores(t *testing.T) {
 func testCutFile(t *testing.T, bucket *testserver.Bucket) {
 	proxy := bucket.Proxy(t)
 	s := open(t, bucket.URL("cut"), bucket.Env(proxy.Endpoint)...)
-	want := make([]byte, 20<<20) // It goes in several parts.
+	cloud.SendLargeFilesInParts(t)
+	want := make([]byte, 20<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(want)
 
 	proxy.UploadsToCut.Store(1 << 30)

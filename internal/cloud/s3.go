@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -53,6 +54,10 @@ func openS3(root store.Root) (store.Client, error) {
 	bucket, err := s3blob.OpenBucket(context.Background(), client, root.Bucket, &s3blob.Options{RequestChecksumCalculation: client.Options().RequestChecksumCalculation})
 	return &blobBucket{
 		bucket: bucket,
+		putWhole: func(ctx context.Context, key string, body *io.SectionReader) error {
+			_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: &root.Bucket, Key: &key, Body: body, ContentType: new(contentType)})
+			return err
+		},
 		answer: func(err error) error { return credentials.renewIfExpired(answerOfS3(err, settings.Region)) },
 		advice: "check that the bucket exists, the endpoint and AWS_REGION, and that the role, AWS_PROFILE or AWS_ACCESS_KEY_ID may use it",
 	}, err
@@ -60,7 +65,7 @@ func openS3(root store.Root) (store.Client, error) {
 
 // parseEndpointOfS3 refuses the bucket's own URL, which some consoles show. The store would take the name a second time, as a folder.
 func parseEndpointOfS3(text, bucket string) (string, error) {
-	const setting = "batch_config.storage.endpoint, or AWS_ENDPOINT_URL,"
+	const setting = "batch_config.storage.endpoint, AWS_ENDPOINT_URL or the profile's endpoint_url"
 	endpoint, err := parseEndpoint(setting, text)
 	if parsed, _ := url.Parse(endpoint); err == nil && (parsed.Path == "/"+bucket || strings.HasPrefix(parsed.Host, bucket+".s3.")) {
 		return "", fmt.Errorf("%s has the bucket's name in it; take that out", setting)

@@ -49,7 +49,7 @@ type bucket struct {
 const (
 	// silence is how long a request may go with no byte moved.
 	silence = time.Minute
-	// A client reads up to readAhead bytes of an upload before it has sent them. They are given time at slowestRate, in bytes a second.
+	// A client may read up to readAhead bytes of an upload before it has sent them. They are given time at slowestRate, in bytes a second.
 	readAhead, slowestRate = 32 << 20, 100 << 10
 )
 
