@@ -64,6 +64,17 @@ func (t *Tap) RunIntoLake(ctx context.Context, place string, reporter *progress.
 	})
 }
 
+// readLakeAhead does nothing for a job that has no lake.
+func readLakeAhead(ctx context.Context, job *streams.Job) {
+	if opened, isLake := job.Files.(*lake.Lake); isLake {
+		names := make([]string, len(job.Streams))
+		for i := range job.Streams {
+			names[i] = job.Streams[i].SentAs()
+		}
+		opened.ReadAhead(ctx, names)
+	}
+}
+
 func (t *Tap) parseLake(place string) (store.Root, error) {
 	if place == "" {
 		return store.Root{}, fault.Input("--lake is empty; give it a folder, or a URL on s3://, gs:// or az://")

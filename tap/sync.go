@@ -68,6 +68,7 @@ func (t *Tap) sync(ctx context.Context, job streams.Job, delivered func() int64,
 		lag := job.Health.Lag()
 		return lag.Worst(), len(lag.Streams) > 0
 	})
+	readLakeAhead(ctx, &job)
 	err = streams.Sync(ctx, job)
 	summary.Streams = append(summary.Streams, job.Health.Outcomes()...)
 	return err

@@ -106,13 +106,13 @@ func (t *table) has(member spec.Member) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(t.layouts)), func(layout *typed.Layout) bool { return !layout.IsMerged })
 }
 
-func (l *Lake) loadTable(stream string) (*table, error) {
-	t, err := readTable(l.ctx, l.store, stream)
+func (l *Lake) loadTable(ctx context.Context, stream string) (*table, error) {
+	t, err := readTable(ctx, l.store, stream)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range []string{compactName, currentName} {
-		text, err := l.store.Get(l.ctx, path.Join(t.folder, name))
+		text, err := l.store.Get(ctx, path.Join(t.folder, name))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func (l *Lake) loadTable(stream string) (*table, error) {
 // findTable needs the lock on declaring.
 func (l *Lake) findTable(stream string, member spec.Member, needsEarlierRows bool) (t *table, err error) {
 	if t = l.tables[stream]; t == nil {
-		if t, err = l.loadTable(stream); err != nil {
+		if t, err = l.loadTable(l.ctx, stream); err != nil {
 			return nil, err
 		}
 		l.tables[stream] = t
