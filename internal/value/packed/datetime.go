@@ -50,14 +50,13 @@ func (d Datetime) UnixMicro() int64 {
 
 // AppendDate appends 2024-01-02.
 func (d Date) AppendDate(dst []byte) []byte {
-	century, year, month, day := pairs[uint8(d.Year/100)], pairs[d.Year%100], pairs[d.Month], pairs[d.Day]
-	return append(dst, century[0], century[1], year[0], year[1], '-', month[0], month[1], '-', day[0], day[1])
+	dst = binary.LittleEndian.AppendUint64(dst, pairAt(0, uint8(d.Year/100))|pairAt(2, uint8(d.Year%100))|'-'<<32|pairAt(5, d.Month)|'-'<<56)
+	return binary.LittleEndian.AppendUint16(dst, pairs[d.Day])
 }
 
 // AppendClock appends the separator and 03:04:05.
 func (c Clock) AppendClock(dst []byte, separator byte) []byte {
-	hour, minute, second := pairs[c.Hour], pairs[c.Minute], pairs[c.Second]
-	return append(dst, separator, hour[0], hour[1], ':', minute[0], minute[1], ':', second[0], second[1])
+	return binary.LittleEndian.AppendUint64(append(dst, separator), pairAt(0, c.Hour)|':'<<16|pairAt(3, c.Minute)|':'<<40|pairAt(6, c.Second))
 }
 
 // Append appends 2024-01-02 03:04:05.000000.
@@ -67,8 +66,8 @@ func (d Datetime) Append(dst []byte) []byte {
 
 // AppendFraction appends a point and six digits.
 func AppendFraction(dst []byte, micro uint32) []byte {
-	high, middle, low := pairs[uint8(micro/10000)], pairs[micro/100%100], pairs[micro%100]
-	return append(dst, '.', high[0], high[1], middle[0], middle[1], low[0], low[1])
+	dst = binary.LittleEndian.AppendUint64(dst, '.'|pairAt(1, uint8(micro/10000))|pairAt(3, uint8(micro/100%100))|pairAt(5, uint8(micro%100)))
+	return dst[:len(dst)-1]
 }
 
 // WireDatetime reads a DATE, DATETIME or TIMESTAMP of the binary protocol, which leaves out trailing zeros.

@@ -17,9 +17,9 @@ func AppendDuration(dst []byte, d time.Duration, always bool) []byte {
 	if d < 10*time.Hour {
 		dst = append(dst, '0')
 	}
-	minute, second := pairs[d/time.Minute%60], pairs[d/time.Second%60]
 	dst = strconv.AppendInt(dst, int64(d/time.Hour), 10)
-	dst = append(dst, ':', minute[0], minute[1], ':', second[0], second[1])
+	dst = binary.LittleEndian.AppendUint16(append(dst, ':'), pairs[d/time.Minute%60])
+	dst = binary.LittleEndian.AppendUint16(append(dst, ':'), pairs[d/time.Second%60])
 	if micro := uint32(d % time.Second / time.Microsecond); always || micro != 0 {
 		dst = AppendFraction(dst, micro)
 	}

@@ -19,13 +19,16 @@ func LittleEndian(data []byte) (n uint64) {
 
 var powersOfTen = [...]uint32{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 
-// pairs holds the two digits of each number below 100. It has a place for every byte, to spare a bounds check.
-var pairs = func() (table [256][2]byte) {
+// pairs holds the two digits of each number below 100, the first one lowest. It has a place for every byte, to spare a bounds check.
+var pairs = func() (table [256]uint16) {
 	for n := range table {
-		table[n] = [2]byte{'0' + byte(n/10%10), '0' + byte(n%10)}
+		table[n] = uint16('0'+n/10%10) | uint16('0'+n%10)<<8
 	}
 	return table
 }()
+
+// pairAt gives a number's two digits as the bytes of a word from that place on. A word is stored more quickly than its bytes.
+func pairAt(place int, n uint8) uint64 { return uint64(pairs[n]) << (8 * place) }
 
 // appendPadded appends the last digits of n, with leading zeros.
 func appendPadded(dst []byte, n uint32, digits int) []byte {
