@@ -114,7 +114,7 @@ func TestTablesThatDifferOnlyInCaseOrAccentStayApart(t *testing.T) {
 // Unicode's case folding makes one letter of σ and ς, and of µ and μ. The server does not.
 func TestColumnsThatOnlyFoldAlikeStayApart(t *testing.T) {
 	t.Parallel()
-	harness.OnEach(t, []testserver.Flavor{testserver.MySQL84, testserver.MariaDB}, func(t *testing.T, p *harness.Pipeline) {
+	harness.OnEach(t, []testserver.Flavor{testserver.MySQL84, testserver.MariaDB}, func(_ *testing.T, p *harness.Pipeline) {
 		p.Exec("CREATE TABLE t (σ INT, ς INT PRIMARY KEY, µ INT, μ INT); INSERT INTO t VALUES (1, 2, 3, 4), (1, 3, 3, 4)")
 		p.SetMethod(logBased)
 		p.Run()
