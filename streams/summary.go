@@ -7,9 +7,13 @@ import (
 )
 
 // summarize logs what the run did with each stream, and repeats the standing warnings. Those with nothing to tell share a line.
-func (r *run) summarize() {
+// If the last STATE failed, rows may have gone down with their files.
+func (r *run) summarize(unsaved error) {
 	quiet := 0
 	for _, e := range r.entries {
+		if unsaved != nil && e.err == nil && !e.feed.IsQuiet() {
+			e.phase, e.err = failed, unsaved
+		}
 		name, b := e.feed.Spec.Name, e.feed.Bookmark()
 		e.feed.Progress.Finish(e.err)
 		tellNotices(e.feed)

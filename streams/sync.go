@@ -93,9 +93,9 @@ func Sync(ctx context.Context, job Job) error {
 	if !r.hasConnected {
 		return err
 	}
-	err = cmp.Or(err, r.output.State())
-	r.summarize()
-	return cmp.Or(err, r.failure())
+	unsaved := r.output.State()
+	r.summarize(unsaved)
+	return cmp.Or(err, unsaved, r.failure())
 }
 
 func newRun(job Job) (_ *run, err error) {

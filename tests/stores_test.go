@@ -83,7 +83,11 @@ func testLakeInBucket(t *testing.T, bucket *testserver.Bucket) {
 	before := fmt.Sprint(l.State())
 	p.Exec("DELETE FROM orders WHERE id = 1; UPDATE orders SET price = 0 WHERE id < 9")
 	proxy.UploadStatus.Store(http.StatusForbidden)
-	l.Start().Wait().AssertFailed(1, "403 Forbidden")
+	refused := l.Start().Wait()
+	refused.AssertFailed(1, "403 Forbidden")
+	if refused.AssertLogged("failed stream="); strings.Contains(refused.Stderr, "succeeded") {
+		t.Errorf("a stream whose file was refused is said to have succeeded:\n%s", refused.Stderr)
+	}
 	if after := fmt.Sprint(l.State()); after != before {
 		t.Fatalf("the state moved past a file that was refused: %s", after)
 	}
