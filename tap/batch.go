@@ -34,6 +34,9 @@ func (b *batchConfig) resolve(target *profile.Profile) (_ *spec.Batch, err error
 	if b.root, err = b.parseRoot(b.Storage.Root); err != nil {
 		return nil, fmt.Errorf("batch_config.storage.root %w", err)
 	}
+	if b.Storage.Endpoint != "" && (b.root.Scheme == "gs" || b.root.Scheme == "az") {
+		return nil, fmt.Errorf("batch_config.storage.endpoint is only for s3://, and the root is on %s://; remove it", b.root.Scheme)
+	}
 	format := cmp.Or(b.Encoding.Format, "jsonl")
 	batch := &spec.Batch{IsParquet: format == "parquet", Prefix: b.Storage.Prefix, Rows: b.Size}
 	if b.Scope == "all" {

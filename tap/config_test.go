@@ -133,16 +133,17 @@ func TestSQLAlchemyURL(t *testing.T) {
 
 func TestRefusedConfigs(t *testing.T) {
 	for more, want := range map[string]string{
-		`"ssl": true, "ssl_mode": "PREFERRED"`:                            "ssl asks for REQUIRED, but ssl_mode is PREFERRED",
-		`"check_hostname": true, "ssl_mode": "VERIFY_CA"`:                 "check_hostname asks for VERIFY_IDENTITY",
-		`"sqlalchemy_url": "postgres://me:hunter2@db/shop"`:               "sqlalchemy_url is not of the form",
-		`"sqlalchemy_url": "mysql://me:x@hunter2@db/shop"`:                "sqlalchemy_url is not of the form",
-		`"sqlalchemy_options": {"ssl_cipher": "hunter2"}`:                 `"ssl_cipher" cannot be honoured`,
-		`"ssh_tunnel": {"enable": true}`:                                  "set ssh_tunnel.host",
-		`"stream_name_format": "{schema}_{table}"`:                        "unknown placeholder",
-		`"batch_config": {"storage": {"root": "s3://me:hunter2@bucket"}}`: "with no login",
-		`"batch_config": {"storage": {"root": "ftp://host"}}`:             "give a folder, or a URL on",
-		`"batch_config": {"encoding": {"compression": "zstd"}}`:           "only Parquet has",
+		`"ssl": true, "ssl_mode": "PREFERRED"`:                             "ssl asks for REQUIRED, but ssl_mode is PREFERRED",
+		`"check_hostname": true, "ssl_mode": "VERIFY_CA"`:                  "check_hostname asks for VERIFY_IDENTITY",
+		`"sqlalchemy_url": "postgres://me:hunter2@db/shop"`:                "sqlalchemy_url is not of the form",
+		`"sqlalchemy_url": "mysql://me:x@hunter2@db/shop"`:                 "sqlalchemy_url is not of the form",
+		`"sqlalchemy_options": {"ssl_cipher": "hunter2"}`:                  `"ssl_cipher" cannot be honoured`,
+		`"ssh_tunnel": {"enable": true}`:                                   "set ssh_tunnel.host",
+		`"stream_name_format": "{schema}_{table}"`:                         "unknown placeholder",
+		`"batch_config": {"storage": {"root": "s3://me:hunter2@bucket"}}`:  "with no login",
+		`"batch_config": {"storage": {"root": "gs://b", "endpoint": "x"}}`: "only for s3://",
+		`"batch_config": {"storage": {"root": "ftp://host"}}`:              "give a folder, or a URL on",
+		`"batch_config": {"encoding": {"compression": "zstd"}}`:            "only Parquet has",
 	} {
 		_, err := Open(Inputs{Configs: configFiles(t, more)})
 		if !fault.IsInput(err) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
