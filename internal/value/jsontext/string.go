@@ -13,16 +13,26 @@ import (
 // becomes U+FFFD and makes intact false.
 func AppendString(dst, text []byte) (out []byte, intact bool) {
 	dst, intact = append(dst, '"'), true
-	for {
-		plain := plainLength(text)
-		if dst = append(dst, text[:plain]...); plain == len(text) {
-			return append(dst, '"'), intact
+	for len(text) > 0 {
+		if len(text) >= 8 {
+			// Copying a whole word and taking back the excess is quicker than a call to copy the rest.
+			word := binary.LittleEndian.Uint64(text)
+			dst = binary.LittleEndian.AppendUint64(dst, word)
+			special := specialBytes(word)
+			if special == 0 {
+				text = text[8:]
+				continue
+			}
+			plain := bits.TrailingZeros64(special) / 8
+			dst, text = dst[:len(dst)-8+plain], text[plain:]
+		} else if isPlain[text[0]] {
+			dst, text = append(dst, text[0]), text[1:]
+			continue
 		}
-		for text = text[plain:]; len(text) > 0 && !isPlain[text[0]]; {
-			out, n, ok := appendSpecial(dst, text)
-			dst, text, intact = out, text[n:], intact && ok
-		}
+		out, n, ok := appendSpecial(dst, text)
+		dst, text, intact = out, text[n:], intact && ok
 	}
+	return append(dst, '"'), intact
 }
 
 // isPlain marks printable ASCII other than a quote or a backslash.
@@ -47,11 +57,6 @@ func plainLength(text []byte) (n int) {
 		if special := specialBytes(binary.LittleEndian.Uint64(text[n:])); special != 0 {
 			return n + bits.TrailingZeros64(special)/8
 		}
-	}
-	// One more word, which overlaps the last, covers the rest.
-	if n > 0 {
-		n = len(text) - 8
-		return n + bits.TrailingZeros64(specialBytes(binary.LittleEndian.Uint64(text[n:])))/8
 	}
 	for n < len(text) && isPlain[text[n]] {
 		n++
