@@ -68,8 +68,9 @@ func (g *googleBucket) Upload(ctx context.Context, key string, body *io.SectionR
 	if err != nil {
 		return err
 	}
+	defer response.Body.Close()
 	var stored googleObject
-	if err := decode(response, &stored); err != nil {
+	if err := decode(response.Body, &stored); err != nil {
 		return err
 	} else if stored.Name != key {
 		return errNoStore
@@ -115,8 +116,9 @@ func (g *googleBucket) List(ctx context.Context, prefix, marker string) (page []
 	if err != nil {
 		return nil, "", err
 	}
+	defer response.Body.Close()
 	var listing googleListing
-	if err = decode(response, &listing); err == nil && listing.Kind != "storage#objects" {
+	if err = decode(response.Body, &listing); err == nil && listing.Kind != "storage#objects" {
 		err = errNoStore
 	}
 	for _, object := range listing.Items {
@@ -186,9 +188,8 @@ func send(request *http.Request) (*http.Response, error) {
 }
 
 // decode tells an answer that was cut from one that is no JSON.
-func decode[T googleObject | googleListing](response *http.Response, into *T) error {
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+func decode[T googleObject | googleListing](body io.Reader, into *T) error {
+	text, err := io.ReadAll(body)
 	if err == nil && json.Unmarshal(text, into) != nil {
 		return errNoStore
 	}
