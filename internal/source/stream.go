@@ -113,7 +113,9 @@ func splitRow(packet []byte, widths []int, cells [][]byte) bool {
 			cells[i] = nil
 			continue
 		}
-		if size == 0 {
+		if size == 0 && at < len(packet) && packet[at] < 0xfb {
+			size, at = int(packet[at]), at+1 // Most lengths take one byte, and are not worth a call.
+		} else if size == 0 {
 			length, rest, ok := cutNumber(packet[at:])
 			if !ok || length > uint64(len(rest)) {
 				return false
