@@ -6,9 +6,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/compress/gzip"
+	"github.com/parquet-go/parquet-go/compress/snappy"
 	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"tap-mysql/internal/typed"
@@ -78,8 +80,13 @@ func codecOf(compression string) compress.Codec {
 	case "zstd":
 		return fastZstd
 	}
-	return &pq.Snappy
+	return &fastSnappy{}
 }
+
+// fastSnappy is Snappy at its usual effort. The library's takes three times as long, for files that are an eighth smaller.
+type fastSnappy struct{ snappy.Codec }
+
+func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }
 
 // Write adds whole rows.
 func (w *Writer) Write(rows []byte) error {
