@@ -137,7 +137,7 @@ func (d *Dispatcher) gatheringJob(ctx context.Context) (*job, error) {
 	if last := len(b.jobs) - 1; last >= 0 && b.jobs[last].done == nil {
 		return b.jobs[last], nil
 	}
-	if len(b.jobs) >= min(2*runtime.GOMAXPROCS(0), mostJobs) {
+	if len(b.jobs) >= min(4*runtime.GOMAXPROCS(0), mostJobs) {
 		if err := d.takeJob(ctx); err != nil {
 			return nil, err
 		}
