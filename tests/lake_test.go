@@ -155,7 +155,14 @@ func TestLakeUnderFollowKeepsOtherRunsOut(t *testing.T) {
 	running := l.Start("--follow")
 	running.Await("a state", func() bool { return l.State() != nil })
 	p.Exec("DELETE FROM orders WHERE id = 1; ALTER TABLE orders ADD note TEXT; UPDATE orders SET note = 'x' WHERE id = 2")
-	running.Await("the changes", func() bool { return len(l.Current("orders").Differences(t, p.Source("orders"))) == 0 })
+	running.Await("the changes", func() bool {
+		current, err := harness.TryDuckDB(t, l.SQL(p.Stream("orders"), "current.sql"))
+		// The ALTER's first file may come between reading the query and running it.
+		if err != nil && !strings.Contains(err.Error(), "this query is out of date") {
+			t.Fatal(err)
+		}
+		return err == nil && len(current.Differences(t, p.Source("orders"))) == 0
+	})
 
 	other := &harness.Lake{Runner: p.Runner(), Folder: l.Folder}
 	other.Start().Wait().AssertFailed(1, "is in use by another run")
