@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -85,8 +86,10 @@ func (s *session) findReplaced(ctx context.Context) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	identities, err := s.source.Identities(ctx, tablesOf(entries))
-	if err != nil {
+	identities, err := s.source.TryIdentities(ctx, tablesOf(entries))
+	if errors.Is(err, source.ErrBehindDDL) {
+		return nil // The log goes on, and the next look finds whatever this one would have.
+	} else if err != nil {
 		return err
 	}
 	for _, e := range entries {

@@ -6,6 +6,7 @@ import (
 
 	"tap-mysql/internal/testserver"
 	"tap-mysql/tests/harness"
+	"tap-mysql/tests/oracle"
 )
 
 // watchers gives pipelines that have synced the database's tables by the log and by their id, each with and without PROCESS.
@@ -83,30 +84,93 @@ func TestUpkeepOfATableCostsNoRecopy(t *testing.T) {
 	})
 }
 
-// The server logs an OPTIMIZE once it has done all of its tables, and by then the first has long had another identity.
-func TestRebuildThatIsNotLoggedYetCostsNoRecopy(t *testing.T) {
-	t.Parallel()
-	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
-		p.Exec(threeRows)
-		p.SetMethod(logBased)
-		p.Run()
-		elsewhere := harness.New(t, p.Server)
-		elsewhere.Exec(threeRows)
-		release := openWrite(t, elsewhere, "SELECT * FROM t")
-		optimize, ended := fmt.Sprintf("OPTIMIZE TABLE %s.t, %s.t", p.Database, elsewhere.Database), make(chan error)
-		go func() {
-			_, err := p.Server.DB.ExecContext(t.Context(), optimize)
-			ended <- err
-		}()
-		awaitValue(t, p.Server, "SELECT MAX(STATE) FROM information_schema.PROCESSLIST WHERE INFO = '"+optimize+"'", "Waiting for table metadata lock")
-		assertUndisturbed(t, p, "t")
-		assertUndisturbed(t, p, "t")
-		release()
+// stall takes a lock, runs statements in the pipeline's database, and returns once the last of them waits for that lock.
+func stall(t *testing.T, p *harness.Pipeline, lock, statements string) (finish func()) {
+	t.Helper()
+	holder, session, ended := p.Server.Session(t), p.Server.Session(t), make(chan error, 1)
+	execIn(t, holder, lock)
+	execIn(t, session, "USE "+p.Database)
+	go func() {
+		_, err := session.ExecContext(t.Context(), statements)
+		ended <- err
+	}()
+	awaitValue(t, p.Server, "SELECT MAX(DB) FROM information_schema.PROCESSLIST WHERE STATE = 'Waiting for table metadata lock' AND DB = '"+p.Database+"'", p.Database)
+	return func() {
+		t.Helper()
+		execIn(t, holder, "COMMIT; UNLOCK TABLES")
 		if err := <-ended; err != nil {
 			t.Fatal(err)
 		}
-		assertUndisturbed(t, p, "t")
+	}
+}
+
+// The server logs an OPTIMIZE once it has done all of its tables, and by then the first has long had another identity.
+func TestRebuildThatIsNotLoggedYetCostsNoRecopy(t *testing.T) {
+	t.Parallel()
+	harness.OnEach(t, bothProducts, func(t *testing.T, elsewhere *harness.Pipeline) {
+		elsewhere.Exec(threeRows)
+		for _, optimize := range []string{
+			"OPTIMIZE TABLE %s.t, %s.t",
+			"/* nightly */ optimize table`t`,%[2]s.t",
+			`SET sql_mode = ANSI_QUOTES; OPTIMIZE TABLE "%s"."t", "%s"."t"`,
+		} {
+			p := syncedThreeRows(t, elsewhere.Server)
+			finish := stall(t, p, "BEGIN; SELECT * FROM "+elsewhere.Database+".t", fmt.Sprintf(optimize, p.Database, elsewhere.Database))
+			assertUndisturbed(t, p, "t")
+			assertUndisturbed(t, p, "t")
+			finish()
+			assertUndisturbed(t, p, "t")
+		}
 	})
+}
+
+// A migration that goes through a server's tenants is always at work on some table of the same name.
+func TestRebuildOfAnotherTableExcusesNoUnloggedTruncate(t *testing.T) {
+	t.Parallel()
+	harness.OnEach(t, bothProducts, func(t *testing.T, p *harness.Pipeline) {
+		p, tenant := syncedThreeRows(t, p.Server), harness.New(t, p.Server)
+		tenant.Exec(threeRows)
+		for _, c := range []struct {
+			in        *harness.Pipeline
+			statement string
+		}{
+			{tenant, "OPTIMIZE TABLE t"},
+			{tenant, "ALTER TABLE t FORCE"},
+			{p, "ALTER TABLE " + tenant.Database + ".t ADD t INT"},
+		} {
+			finish := stall(t, c.in, "LOCK TABLES "+tenant.Database+".t WRITE", c.statement)
+			p.Exec("SET sql_log_bin = 0; TRUNCATE t; SET sql_log_bin = 1; INSERT INTO t VALUES (9, 9)")
+			p.Run().AssertLogged("the log does not hold")
+			p.AssertEqualsSource("t")
+			finish()
+		}
+	})
+}
+
+// The ALTER would hold up every other test's tap, so none may share the server.
+func TestAlterThatWaitsInAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	p := syncedThreeRows(t, testserver.Start(t, testserver.MySQL84))
+	elsewhere := harness.New(t, p.Server)
+	elsewhere.Exec(threeRows)
+	lock, alter := "BEGIN; SELECT * FROM "+elsewhere.Database+".t", "ALTER TABLE t FORCE"
+
+	p.Exec("SET sql_log_bin = 0; TRUNCATE t; SET sql_log_bin = 1; INSERT INTO t VALUES (9, 9)")
+	finish := stall(t, elsewhere, lock, alter)
+	p.Config["state_interval_seconds"] = 0.1
+	tap := p.Start("--follow")
+	tap.AwaitLog("holds up InnoDB's list of tables, so the tap waits")
+	finish()
+	tap.Until(func(m oracle.Message) bool { return m.Type == oracle.TypeActivateVersion })
+	p.AssertEqualsSource("t")
+
+	finish = stall(t, elsewhere, lock, alter)
+	awaitValue(t, p.Server, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE '%INNODB_TABLES%' AND STATE LIKE '%metadata lock'", "1")
+	p.Exec("INSERT INTO t VALUES (10, 10)")
+	tap.Until(func(m oracle.Message) bool { return m.Type == oracle.TypeRecord })
+	stopFollowing(tap)
+	finish()
+	p.AssertEqualsSource("t")
 }
 
 // Only the server's counts of statements tell this OPTIMIZE from a new table, so no other test may share the server.

@@ -5,12 +5,16 @@ package baseline
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"tap-mysql/internal/binlog"
 	"tap-mysql/internal/position"
+	"tap-mysql/internal/retry"
 	"tap-mysql/internal/source"
 	"tap-mysql/internal/table"
 )
@@ -87,8 +91,25 @@ func (s *Source) ReadClock(ctx context.Context) (source.Clock, error) {
 	})
 }
 
-// Identities gives those of the named tables that exist, under the names that were asked for.
+// Identities is TryIdentities, but waits out source.ErrBehindDDL. To go on without the answer could miss a TRUNCATE for good.
 func (s *Source) Identities(ctx context.Context, names []table.Name) (map[table.Name]table.Identity, error) {
+	for isFirst := true; ; isFirst = false {
+		identities, err := s.TryIdentities(ctx, names)
+		if !errors.Is(err, source.ErrBehindDDL) {
+			return identities, err
+		}
+		if isFirst {
+			slog.Warn(fmt.Sprintf("%v, so the tap waits; if this lasts, find that statement with SHOW PROCESSLIST, "+
+				"and end it or the transaction that it waits for", err))
+		}
+		if err := retry.Pause(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// TryIdentities gives those of the named tables that exist, under the names that were asked for.
+func (s *Source) TryIdentities(ctx context.Context, names []table.Name) (map[table.Name]table.Identity, error) {
 	return source.Ask(ctx, s.pool, func(conn *source.Conn) (map[table.Name]table.Identity, error) {
 		folded, err := conn.Identities(ctx, names)
 		identities := make(map[table.Name]table.Identity, len(folded))

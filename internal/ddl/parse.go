@@ -18,6 +18,13 @@ func Parse(text []byte, c Context) []Step {
 	})
 }
 
+// ActsOn reports whether a statement that is still running touches the table. Its sql_mode cannot be seen, so double quotes
+// are taken to hold a name, which is all that they can hold where a table is named.
+func ActsOn(text string, c Context, name table.Name) bool {
+	c.SQLMode |= modeANSIQuotes
+	return slices.ContainsFunc(Parse([]byte(text), c), func(step Step) bool { return step.Touches(name) })
+}
+
 // statement is a statement being read.
 type statement struct {
 	cursor

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"regexp"
@@ -11,6 +12,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tap-mysql/internal/ddl"
 	"tap-mysql/internal/table"
 )
 
@@ -84,12 +88,16 @@ func (c *Conn) statementCounts(ctx context.Context) (counts table.StatementCount
 	return counts, nil
 }
 
+// ErrBehindDDL says that InnoDB's list of tables is not to be had for now. From MySQL 8 on, reading it takes the metadata lock of
+// every table on the server.
+var ErrBehindDDL = errors.New("an ALTER, DROP, RENAME or TRUNCATE of some table on the server holds up InnoDB's list of tables")
+
 // innodbIDs gives a digest of the numbers under which InnoDB keeps each table or its partitions. It gives none
 // without the PROCESS privilege.
 func (c *Conn) innodbIDs(ctx context.Context, within scope) (map[table.Name]string, error) {
-	view := "INNODB_TABLES"
+	view, hint := "INNODB_TABLES", "/*+ SET_VAR(lock_wait_timeout = 2) */ "
 	if c.server.MariaDB || c.server.Major < 8 {
-		view = "INNODB_SYS_TABLES"
+		view, hint = "INNODB_SYS_TABLES", ""
 	}
 	var databases []string
 	for _, database := range slices.Compact(slices.Sorted(slices.Values(within.databases))) {
@@ -103,8 +111,10 @@ func (c *Conn) innodbIDs(ctx context.Context, within scope) (map[table.Name]stri
 	} else if len(databases) > mostConditions {
 		databases = []string{"TRUE"}
 	}
-	rows, err := c.Query(ctx, "SELECT NAME, TABLE_ID FROM information_schema."+view+" WHERE "+strings.Join(databases, " OR "))
-	if err != nil && !isRefusal(err) {
+	rows, err := c.Query(ctx, "SELECT "+hint+"NAME, TABLE_ID FROM information_schema."+view+" WHERE "+strings.Join(databases, " OR "))
+	if ErrorCode(err) == mysql.ER_LOCK_WAIT_TIMEOUT {
+		return nil, ErrBehindDDL
+	} else if err != nil && !isRefusal(err) {
 		return nil, fmt.Errorf("reading information_schema.%s: %w", view, err)
 	}
 	// By outline, then by file name: two names that differ only outside ASCII cannot be told apart.
@@ -175,13 +185,14 @@ func (c *Conn) AwaitStatements(ctx context.Context, name table.Name) (isRebuildi
 	if _, err := c.isReadable(ctx, name); err != nil {
 		return false, err
 	}
-	rows, err := c.Query(ctx, "SELECT INFO FROM information_schema.PROCESSLIST WHERE INFO IS NOT NULL")
+	rows, err := c.Query(ctx, "SELECT INFO, DB FROM information_schema.PROCESSLIST WHERE INFO IS NOT NULL")
 	if err != nil && !isRefusal(err) {
 		return false, fmt.Errorf("listing the running statements: %w", err)
 	}
-	namesTable := regexp.MustCompile("(?i)[\\s.,`\"]" + regexp.QuoteMeta(name.Table) + "([\\s,;`\"]|$)")
+	s := c.server
 	return slices.ContainsFunc(rows, func(row Row) bool {
-		return rebuildsTables.MatchString(row.Text(0)) && namesTable.MatchString(row.Text(0))
+		session := ddl.Context{Database: row.Text(1), MariaDB: s.MariaDB, Major: s.Major, Minor: s.Minor, Patch: s.Patch, FoldsNames: s.FoldsNames}
+		return rebuildsTables.MatchString(row.Text(0)) && ddl.ActsOn(row.Text(0), session, s.Fold(name))
 	}), nil
 }
 
