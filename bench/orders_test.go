@@ -90,14 +90,16 @@ func BenchmarkVerify(b *testing.B) {
 	s.check(err)
 	timeOnce(b, sync(), messages)
 	s.check(messages.Close())
-	took := timeInTurn(b, 3, sync, func() *exec.Cmd {
+	verify := func() *exec.Cmd {
 		cmd := sync()
 		cmd.Args = append(cmd.Args, "verify", "--against", messages.Name())
 		return cmd
-	})
+	}
+	took := timeInTurn(b, 3, sync, verify, s.released(verify))
 	heading("Verifying one million orders", timedColumns("Against "+fullTable)...)
 	row(fullTable, took[0], ratio(took[0], took[0]))
 	row("verify against a file", took[1], ratio(took[1], took[0]))
+	row("The same by 0.1.0", took[2], ratio(took[2], took[0]))
 }
 
 // BenchmarkScale compares ten million rows with one million.

@@ -15,12 +15,13 @@ import (
 // BenchmarkShapes looks for a cliff in logs and tables of other shapes.
 func BenchmarkShapes(b *testing.B) {
 	s := newSource(b)
-	heading("Other shapes", timedColumns("Rows", "Rows a second", "Against mysqldump")...)
+	heading("Other shapes", timedColumns("Rows", "Rows a second", "Against mysqldump", "Against 0.1.0")...)
 	measure := func(name, table, method string, state []byte, rows int) {
 		tap := s.tap(table, method, state, nil)
 		expectRows(b, tap, rows)
-		took := timeInTurn(b, 3, tap, s.mysqldump(table))
-		row(name, took[0], fmt.Sprint(rows), fmt.Sprintf("%.0f", float64(rows)/took[0].seconds), ratio(took[0], took[1]))
+		expectRows(b, s.released(tap), rows)
+		took := timeInTurn(b, rounds, tap, s.mysqldump(table), s.released(tap))
+		row(name, took[0], fmt.Sprint(rows), fmt.Sprintf("%.0f", float64(rows)/took[0].seconds), ratio(took[0], took[1]), ratio(took[0], took[2]))
 	}
 	s.fill(million / 5)
 
@@ -55,9 +56,13 @@ func BenchmarkManyTables(b *testing.B) {
 	const tables = 2000
 	s := newSource(b)
 	s.createSmallTables(tables)
-	heading("2,000 tables", timedColumns("Bytes of STATE")...)
+	heading("2,000 tables", timedColumns("Bytes of STATE", "Against 0.1.0")...)
 	discover := s.singer(harness.Binary(b), nil, "--config", harness.WriteFile(b, "config.json", s.login()), "--discover")
-	row("Discovery", timeInTurn(b, rounds, discover)[0], "")
+	measure := func(name string, tap command, stateBytes string) {
+		took := timeInTurn(b, rounds, tap, s.released(tap))
+		row(name, took[0], stateBytes, ratio(took[0], took[1]))
+	}
+	measure("Discovery", discover, "")
 	all, one := s.bookmark("t????", tables), s.bookmark("t0000", 1)
 	for _, run := range []struct {
 		name string
@@ -70,7 +75,8 @@ func BenchmarkManyTables(b *testing.B) {
 		{"One of the tables, no changes", s.tap("t0000", logBased, one, nil), 0},
 	} {
 		_, printed := expectRows(b, run.tap, run.rows)
-		row(run.name, timeInTurn(b, rounds, run.tap)[0], fmt.Sprint(printed.stateBytes))
+		expectRows(b, s.released(run.tap), run.rows)
+		measure(run.name, run.tap, fmt.Sprint(printed.stateBytes))
 	}
 }
 
