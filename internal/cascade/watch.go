@@ -176,6 +176,15 @@ func (w *Watch) Absorb(other *Watch) {
 // Wants reports whether a table's rows are needed.
 func (w *Watch) Wants(name table.Name) bool { return len(w.parents[name]) > 0 }
 
+// MayAnswer reports whether a change of a table's rows may give other rows, or touch an index. Every child watches its own
+// table too, but mostly for its statements.
+func (w *Watch) MayAnswer(name table.Name) bool {
+	depends := func(c *Child) bool {
+		return len(c.parts) > 0 || slices.ContainsFunc(c.keys, func(key table.ForeignKey) bool { return key.Parent == name })
+	}
+	return slices.ContainsFunc(w.parents[name], func(p *parent) bool { return slices.ContainsFunc(p.children, depends) })
+}
+
 // ReachStart settles the watch at the baseline, and goes on with the keys and tables that hold there.
 func (w *Watch) ReachStart(ctx context.Context) error {
 	if err := w.Settle(ctx); err != nil {

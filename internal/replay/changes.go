@@ -21,7 +21,7 @@ import (
 // routeRows has a rows event taken now or later, but in its order.
 func (d *Dispatcher) routeRows(ctx context.Context, event *binlog.Event) error {
 	// What a change may have cascaded to comes after the earlier changes of those rows.
-	if event.Rows.Operation != binlog.Insert && d.parents.Wants(event.Rows.Map.Name) {
+	if event.Rows.Operation != binlog.Insert && d.parents.MayAnswer(event.Rows.Map.Name) {
 		if err := d.clearBacklog(ctx); err != nil {
 			return err
 		}
