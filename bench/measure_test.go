@@ -11,7 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -46,6 +48,11 @@ func timeOnce(b *testing.B, cmd *exec.Cmd, stdout io.Writer) timing {
 	b.Helper()
 	var stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
+	// A child's peak starts at its parent's, which an earlier benchmark may have raised. A 5 here resets that.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		b.Log("peaks of memory may read too high:", err)
+	}
 	began := time.Now()
 	if err := cmd.Run(); err != nil {
 		b.Fatalf("%s: %v\n%s", cmd.Path, err, stderr.Bytes()[max(stderr.Len()-2000, 0):])
