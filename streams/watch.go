@@ -31,12 +31,16 @@ func (w *watch) look(ctx context.Context, s *session) error {
 	}
 	if began := time.Now(); began.After(w.nextForReplaced) {
 		// The question costs more the more tables the server has, and may take this share of its time.
-		const share = 200
+		share := 200
 		var err error
 		if !w.nextForReplaced.IsZero() {
 			err = s.findReplaced(ctx)
 		}
-		w.nextForReplaced = time.Now().Add(max(longestWait, s.run.job.Run.StateInterval, share*time.Since(began)))
+		if errors.Is(err, source.ErrBehindDDL) {
+			// The wait cost the server nothing, and the next look finds whatever this one would have.
+			share, err = 10, nil
+		}
+		w.nextForReplaced = time.Now().Add(max(longestWait, s.run.job.Run.StateInterval, time.Duration(share)*time.Since(began)))
 		return err
 	}
 	return nil
@@ -87,9 +91,7 @@ func (s *session) findReplaced(ctx context.Context) error {
 		return nil
 	}
 	identities, err := s.source.TryIdentities(ctx, tablesOf(entries))
-	if errors.Is(err, source.ErrBehindDDL) {
-		return nil // The log goes on, and the next look finds whatever this one would have.
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	for _, e := range entries {

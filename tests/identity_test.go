@@ -112,10 +112,12 @@ func TestRebuildThatIsNotLoggedYetCostsNoRecopy(t *testing.T) {
 		for _, optimize := range []string{
 			"OPTIMIZE TABLE %s.t, %s.t",
 			"/* nightly */ optimize table`t`,%[2]s.t",
+			"-- nightly\n/*!50000 OPTIMIZE TABLE t, %[2]s.t */",
 			`SET sql_mode = ANSI_QUOTES; OPTIMIZE TABLE "%s"."t", "%s"."t"`,
 		} {
 			p := syncedThreeRows(t, elsewhere.Server)
 			finish := stall(t, p, "BEGIN; SELECT * FROM "+elsewhere.Database+".t", fmt.Sprintf(optimize, p.Database, elsewhere.Database))
+			p.Exec("DROP TABLE IF EXISTS absent") // Or else the server's counts would vouch for the table.
 			assertUndisturbed(t, p, "t")
 			assertUndisturbed(t, p, "t")
 			finish()
@@ -137,6 +139,7 @@ func TestRebuildOfAnotherTableExcusesNoUnloggedTruncate(t *testing.T) {
 			{tenant, "OPTIMIZE TABLE t"},
 			{tenant, "ALTER TABLE t FORCE"},
 			{p, "ALTER TABLE " + tenant.Database + ".t ADD t INT"},
+			{p, "ALTER TABLE " + tenant.Database + `.t COMMENT "a\", RENAME TO t, \""`},
 		} {
 			finish := stall(t, c.in, "LOCK TABLES "+tenant.Database+".t WRITE", c.statement)
 			p.Exec("SET sql_log_bin = 0; TRUNCATE t; SET sql_log_bin = 1; INSERT INTO t VALUES (9, 9)")
@@ -168,8 +171,11 @@ func TestAlterThatWaitsInAnotherDatabase(t *testing.T) {
 	awaitValue(t, p.Server, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE '%INNODB_TABLES%' AND STATE LIKE '%metadata lock'", "1")
 	p.Exec("INSERT INTO t VALUES (10, 10)")
 	tap.Until(func(m oracle.Message) bool { return m.Type == oracle.TypeRecord })
-	stopFollowing(tap)
+	p.AssertEqualsSource("t")
+	p.Exec("SET sql_log_bin = 0; TRUNCATE t; SET sql_log_bin = 1")
 	finish()
+	tap.Until(func(m oracle.Message) bool { return m.Type == oracle.TypeActivateVersion })
+	stopFollowing(tap)
 	p.AssertEqualsSource("t")
 }
 

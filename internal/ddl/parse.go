@@ -18,11 +18,13 @@ func Parse(text []byte, c Context) []Step {
 	})
 }
 
-// ActsOn reports whether a statement that is still running touches the table. Its sql_mode cannot be seen, so double quotes
-// are taken to hold a name, which is all that they can hold where a table is named.
-func ActsOn(text string, c Context, name table.Name) bool {
+// MayRebuild reports whether a statement that is still running alters, optimizes or repairs the table. Its sql_mode cannot be
+// seen, so double quotes are taken to hold a name, which is all that they can hold where the table is named.
+func MayRebuild(text string, c Context, name table.Name) bool {
 	c.SQLMode |= modeANSIQuotes
-	return slices.ContainsFunc(Parse([]byte(text), c), func(step Step) bool { return step.Touches(name) })
+	return slices.ContainsFunc(Parse([]byte(text), c), func(step Step) bool {
+		return step.Table == name && (step.Kind == Reindex || step.Kind == Alter || step.Kind == Unreadable)
+	})
 }
 
 // statement is a statement being read.

@@ -176,8 +176,6 @@ func (c *Conn) Existing(ctx context.Context, names []table.Name) (map[table.Name
 	return exists, err
 }
 
-var rebuildsTables = regexp.MustCompile(`(?is)^(?:\s|/\*.*?\*/)*(?:optimize|repair|alter)\b`)
-
 // AwaitStatements returns once any statement that has emptied, renamed or rebuilt the table has been logged. One that
 // rebuilds several tables or partitions changes them long before that. It is not waited for but reported, as far as
 // the user may see it.
@@ -192,7 +190,7 @@ func (c *Conn) AwaitStatements(ctx context.Context, name table.Name) (isRebuildi
 	s := c.server
 	return slices.ContainsFunc(rows, func(row Row) bool {
 		session := ddl.Context{Database: row.Text(1), MariaDB: s.MariaDB, Major: s.Major, Minor: s.Minor, Patch: s.Patch, FoldsNames: s.FoldsNames}
-		return rebuildsTables.MatchString(row.Text(0)) && ddl.ActsOn(row.Text(0), session, s.Fold(name))
+		return ddl.MayRebuild(row.Text(0), session, s.Fold(name))
 	}), nil
 }
 
