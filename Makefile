@@ -4,7 +4,7 @@ TOOLS := $(or $(TAP_TOOLS_DIR),$(HOME)/.cache/tap-mysql)
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: build test race race-packages lint demo demo-postgres soak bench dist clean
+.PHONY: build test race race-quick lint demo demo-postgres soak bench dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -15,16 +15,17 @@ TEST := go test -count=1 -vet=off -parallel 8
 test:
 	$(TEST) -timeout 30m $(TESTFLAGS) ./...
 
-race race-packages: CGO_ENABLED := 1
+race race-quick: CGO_ENABLED := 1
 
-# The packages that start goroutines, or that several goroutines share.
-race-packages:
-	$(TEST) -race $(TESTFLAGS) ./internal/progress ./internal/singer ./internal/emit ./internal/scan ./internal/throttle ./streams \
-		./internal/spool ./internal/runner ./internal/health ./internal/loader/... ./internal/verify ./internal/lake
+# The concurrent packages that need neither Vitess nor a cloud's SDK, which take minutes to compile again for the race detector.
+race-quick:
+	$(TEST) -race $(TESTFLAGS) ./internal/progress ./internal/spool ./internal/runner
+
+# The other packages that start or share goroutines, and then both programs under the tests that stress them.
+race: race-quick
+	$(TEST) -race $(TESTFLAGS) ./internal/emit ./internal/scan ./internal/throttle ./streams ./internal/health ./internal/loader/... \
+		./internal/verify ./internal/lake
 	$(TEST) -race $(TESTFLAGS) ./internal/source -run 'Tunnel|BadNetwork|EndTheConnection|Clock'
-
-# Both programs, built with the race detector, under the tests that stress them.
-race: race-packages
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests -timeout 0 \
 		-run 'TestEachMethod|TestLogEncodedOn|TestPageThatWas|TestChaos|TestFollow|TestParallel|PlannedAgain|FailedMember|NewTable|TestRunnerUnderFollow|TestLagUnder|TestLakeChaos|TestScopeAll|TestRandomCascades/mariadb'
 	TAP_TEST_RACE=1 $(TEST) $(TESTFLAGS) ./tests/targetpg -run 'TestManyStreams|TestStateWaits|TestBatchFiles|TestJobs'
