@@ -69,22 +69,29 @@ func (f *File) Save(state []byte) error {
 	if bytes.Equal(state, f.saved) {
 		return nil
 	}
-	if f.hasChanged() {
-		return fmt.Errorf("state %s was changed or removed during the run, and is left as it is; run again to go on from it", f.path)
-	}
 	layout := "%s\n"
 	if f.Wraps {
 		layout = `{"singer_state":%s}` + "\n"
 	}
-	err := textfile.Replace(f.path, fmt.Appendf(nil, layout, state))
-	if err == nil {
-		f.seen, err = os.Stat(f.path)
-	}
-	if err != nil {
+	err := textfile.ReplaceBy(f.path, fmt.Appendf(nil, layout, state), f.renameOver)
+	if err != nil && f.hasChanged() {
+		return fmt.Errorf("state %s was changed or removed during the run, and is left as it is; run again to go on from it", f.path)
+	} else if err != nil {
 		return fmt.Errorf("cannot save the state: %w; check the folder's free space and permissions, and in a container mount the folder, not the file", err)
 	}
 	f.saved = state
 	return nil
+}
+
+// renameOver looks at the file right before and after the rename, so that an edit is seen even if it comes while the disk is slow.
+func (f *File) renameOver(draft, path string) (err error) {
+	if f.hasChanged() {
+		return fs.ErrExist
+	}
+	if err = os.Rename(draft, path); err == nil {
+		f.seen, err = os.Stat(path)
+	}
+	return err
 }
 
 func (f *File) hasChanged() bool {

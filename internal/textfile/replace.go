@@ -35,7 +35,10 @@ func Resolve(path string) (string, error) {
 
 // Replace gives a file new content. A reader, also after a crash, finds either all of the old or all of the new. The path
 // must have been resolved.
-func Replace(path string, data []byte) error {
+func Replace(path string, data []byte) error { return ReplaceBy(path, data, os.Rename) }
+
+// ReplaceBy is Replace with the caller's own rename, which comes between the two waits for the disk.
+func ReplaceBy(path string, data []byte, rename func(draft, path string) error) error {
 	draft := path + ".tmp"
 	_ = os.Remove(draft) // A killed run may have left one.
 	mode := fs.FileMode(0o666)
@@ -52,7 +55,7 @@ func Replace(path string, data []byte) error {
 	}
 	_, err = file.Write(data)
 	if err = cmp.Or(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(draft, path)
+		err = rename(draft, path)
 	}
 	if err != nil {
 		_ = os.Remove(draft)
